@@ -1,0 +1,1 @@
+"""From files to a volume in Hounsfield units, with its geometry."""

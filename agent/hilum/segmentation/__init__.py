@@ -1,0 +1,1 @@
+"""Lungs, lobes and opacities."""
