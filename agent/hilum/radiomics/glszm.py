@@ -1,0 +1,116 @@
+"""Grey level size zones: 26-connected patches of one level."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hilum.radiomics import size_matrix
+from hilum.radiomics.discretisation import Discretised, Levels
+from hilum.radiomics.distributions import Features
+from hilum.radiomics.kernels import kernel
+from hilum.radiomics.region import DIRECTIONS, Indices
+
+Labels = NDArray[np.uint32]
+
+
+def features(image: Discretised) -> Features:
+    region = image.region
+    parent, size = np.zeros((2, region.voxel_count), np.uint32)
+    level = np.zeros(region.voxel_count, np.uint16)
+    ring = np.zeros(region.ring_size(), np.uint32)
+    _label_zones(image.levels, region.spans, region.steps, _links(), ring, parent, size, level)
+    zones = np.flatnonzero(size)
+    # Only the sizes that occur get a column: one zone can hold millions of voxels.
+    sizes, column = np.unique(size[zones], return_inverse=True)
+    shape = (1, len(image.histogram), len(sizes))
+    counts = np.bincount(level[zones] * np.intp(len(sizes)) + column, minlength=np.prod(shape)).reshape(shape)
+    return size_matrix.features(
+        image,
+        counts,
+        sizes,
+        small="SmallArea",
+        large="LargeArea",
+        size="SizeZone",
+        thing="Zone",
+        counted="Zone",
+    )
+
+
+@cache
+def _links() -> NDArray[np.int8]:
+    """For each set of earlier neighbours, as 13 bits: one neighbour from each touching group, then −1.
+
+    Earlier neighbours of one level that touch each other are in one zone already, so one stands for all.
+    """
+    count = len(DIRECTIONS)
+    touching = (np.abs(DIRECTIONS[:, None] - DIRECTIONS).max(axis=2) <= 1) @ (1 << np.arange(count))
+    links = np.full((1 << count, 8), -1, np.int8)
+    _fill_links(touching, links)
+    return links
+
+
+@kernel
+def _fill_links(touching: NDArray[np.int64], links: NDArray[np.int8]) -> None:
+    for members in range(len(links)):
+        left, groups = members, 0
+        for first in range(len(touching)):
+            if left >> first & 1:
+                links[members, groups] = first
+                groups += 1
+                group, previous = 1 << first, 0
+                while group != previous:
+                    previous = group
+                    for other in range(len(touching)):
+                        if group >> other & 1:
+                            group |= touching[other] & members
+                left &= ~group
+
+
+@kernel
+def _label_zones(
+    levels: Levels,
+    spans: Indices,
+    steps: Indices,
+    links: NDArray[np.int8],
+    ring: Labels,
+    parent: Labels,
+    size: Labels,
+    level: Levels,
+) -> None:
+    """Union-find in one pass. Leaves each zone's size and level at its root label, and size 0 elsewhere."""
+    wrap = np.uint64(len(ring) - 1)
+    labels = 0
+    for span in range(len(spans)):
+        for voxel in range(spans[span, 0], spans[span, 1]):
+            alike = 0
+            for direction in range(13):
+                alike |= (levels[voxel - steps[direction]] == levels[voxel]) << direction
+            if alike:
+                zone, link = ring[(voxel - steps[links[alike, 0]]) & wrap], 1
+                while links[alike, link] >= 0:
+                    one, other = (
+                        _root(parent, zone),
+                        _root(parent, ring[(voxel - steps[links[alike, link]]) & wrap]),
+                    )
+                    zone = min(one, other)
+                    parent[max(one, other)] = zone
+                    link += 1
+            else:
+                zone = np.uint32(labels)
+                parent[zone], level[zone] = zone, levels[voxel]
+                labels += 1
+            ring[voxel & wrap] = zone
+            size[zone] += 1
+    for label in range(labels - 1, 0, -1):  # a parent always has a lower label than its children
+        if parent[label] != label:
+            size[parent[label]] += size[label]
+            size[label] = 0
+
+
+@kernel
+def _root(parent: Labels, label: np.uint32) -> np.uint32:
+    while parent[label] != label:
+        parent[label] = parent[parent[label]]
+        label = parent[label]
+    return label
