@@ -1,0 +1,69 @@
+"""Rules that remove what anatomy does not allow from the networks' masks."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from hilum.imaging.volume import Labels
+from hilum.segmentation.masks import Lung
+
+Mask = NDArray[np.bool_]
+
+MIN_PIECE_SHARE = 0.1  # of the largest piece of the same lung
+MIN_LUNG_SHARE = 0.02  # of the largest piece of either lung
+MIN_OPACITY_ML = 0.1
+GAS_HU = -970  # even emphysematous lung has a median above this
+WALL_HU = -400
+MIN_WALL_SHARE = 0.5
+
+
+def keep_lung_tissue(sides: Labels, hu: NDArray[np.float32]) -> Labels:
+    """Drop pieces that hold only gas, or that no body wall surrounds: phantoms, foam, clothing."""
+    pieces, _ = ndimage.label(sides)
+    kept = np.zeros_like(sides)
+    for number, (z, _, _) in enumerate(ndimage.find_objects(pieces), start=1):
+        piece = pieces[z] == number
+        near = ndimage.maximum_filter(piece, (1, 3, 3))
+        wall = hu[z][ndimage.maximum_filter(near, (1, 3, 3)) & ~near]
+        if np.median(hu[z][piece]) > GAS_HU and (wall > WALL_HU).sum() >= MIN_WALL_SHARE * wall.size:
+            kept[z][piece] = sides[z][piece]
+    return kept
+
+
+def keep_main_pieces(sides: Labels) -> Labels:
+    """Keep the large pieces of each lung. A small piece joins the other lung if it touches it."""
+    labelled = {side: _pieces(sides == side) for side in Lung}
+    largest = max(sizes.max() for _, sizes in labelled.values())
+    kept = np.zeros_like(sides)
+    for side, (pieces, sizes) in labelled.items():
+        large = sizes >= max(1, MIN_PIECE_SHARE * sizes.max(), MIN_LUNG_SHARE * largest)
+        kept[large[pieces]] = side
+    for side, (pieces, sizes) in labelled.items():
+        other = Lung.LEFT + Lung.RIGHT - side
+        stray = (sides == side) & (kept == 0)
+        touching = np.zeros(len(sizes), bool)
+        touching[pieces[stray & _grown(kept == other)]] = True
+        if touching.any():
+            kept[touching[pieces]] = other
+    return kept
+
+
+def drop_specks(opacity: Mask, voxel_ml: float) -> Mask:
+    pieces, sizes = _pieces(opacity)
+    return np.asarray((sizes * voxel_ml >= MIN_OPACITY_ML)[pieces])
+
+
+def _pieces(mask: Mask) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """Connected components, and their sizes with zero for the background."""
+    pieces, _ = ndimage.label(mask)
+    return pieces, np.bincount(pieces[mask], minlength=1)
+
+
+def _grown(mask: Mask) -> Mask:
+    """Dilation by one voxel along each axis, many times faster than SciPy's."""
+    grown = mask.copy()
+    for axis in range(mask.ndim):
+        source, target = np.moveaxis(mask, axis, 0), np.moveaxis(grown, axis, 0)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return grown

@@ -1,0 +1,98 @@
+"""Lungs, lobes and opacities of a CT volume."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hilum.imaging.volume import Labels, Volume
+from hilum.segmentation.cleanup import drop_specks, keep_main_pieces
+from hilum.segmentation.grid import Grid
+from hilum.segmentation.lobes import estimate_lobes
+from hilum.segmentation.masks import Lung, Masks
+from hilum.segmentation.networks import WEIGHTS, UNet
+from hilum.segmentation.restore import IS_DENSE, IS_LUNG, IS_OPACITY, IS_RIGHT, Field, empty_masks, restore
+from hilum.segmentation.slices import OPACITY, lung_logit, predict, sides_of
+from hilum.segmentation.survey import survey
+
+METHOD_VERSION = 1  # raise it with any change to the code that changes masks
+CONSOLIDATION_HU = -300
+MARGINS_MM = (10.0, 60.0)  # around the surveyed lungs; the second is for when the first proves too tight
+_SURE = 6.0  # logits are capped here, so that no slice outweighs its neighbour in interpolation
+
+
+class Segmenter:
+    """Loads the networks once. `device` is "auto", "cpu", "cuda" or "cuda:N"."""
+
+    def __init__(self, device: str = "auto", weights: Path = WEIGHTS) -> None:
+        self.device = choose_device(device)
+        files = [weights / f"{name}.safetensors" for name in ("slices", "lobes")]
+        self._slices, self._lobes = (UNet.load(file).freeze(self.device) for file in files)
+        self._survey = self._slices
+        digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+        self.version = f"{METHOD_VERSION}+{digest[:12]}"
+
+    @torch.inference_mode()
+    def segment(self, volume: Volume) -> Masks:
+        """Label maps on the volume's own grid; all zero if it holds no lung."""
+        found = survey(self._survey, volume, self.device)
+        if found is None:
+            return empty_masks(volume)
+        for margin_mm in MARGINS_MM:
+            grid = found.grid(volume, margin_mm)
+            hu = grid.sample(volume, self.device)
+            logits = predict(self._slices, hu)
+            sides = keep_main_pieces(sides_of(logits).cpu().numpy())
+            if not _is_cut_by(grid, sides, volume):
+                break
+        if not sides.any():
+            return empty_masks(volume)
+        on_device = torch.from_numpy(sides).to(self.device)
+        lobes = estimate_lobes(self._lobes, on_device)
+        slab_mm = volume.spacing[0] * float(np.diff(grid.slabs).mean())
+        fields = _fields(logits, on_device, hu, voxel_ml=slab_mm * grid.pixel_mm**2 / 1000)
+        return restore(volume, grid, fields, lobes)
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, colon, number = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
+        raise ValueError(f"The device must be auto, cpu, cuda or cuda:N, not {name!r}")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise ValueError(f"There is no device {name!r}: torch sees {torch.cuda.device_count()} CUDA devices")
+    return torch.device(name)
+
+
+def _is_cut_by(grid: Grid, sides: Labels, volume: Volume) -> bool:
+    """Whether the lungs touch a face of the grid, other than an end of the volume."""
+    below = grid.slabs[0, 0] > 0 and sides[0].any()
+    above = grid.slabs[-1, 1] < len(volume.hu) and sides[-1].any()
+    return bool(below or above or sides[:, [0, -1]].any() or sides[:, :, [0, -1]].any())
+
+
+def _fields(logits: Tensor, sides: Tensor, hu: Tensor, voxel_ml: float) -> Field:
+    """The signed fields that `restore` interpolates. They overwrite `logits`, to save memory."""
+    inside = sides > 0
+    lung = lung_logit(logits).clamp_(-_SURE, _SURE)
+    lung.masked_fill_((lung > 0) & ~inside, -_SURE)
+    opacity = logits[OPACITY].clamp(-_SURE, _SURE).mul_(inside)
+    marked = opacity > 0
+    kept = torch.from_numpy(drop_specks(marked.cpu().numpy(), voxel_ml)).to(marked.device)
+
+    logits[IS_LUNG] = lung
+    logits[IS_RIGHT] = (sides == Lung.RIGHT).char() - (sides == Lung.LEFT).char()
+    logits[IS_OPACITY] = opacity.masked_fill_(marked & ~kept, -_SURE)
+    logits[IS_DENSE] = smooth(hu).sub_(CONSOLIDATION_HU).mul_(inside)
+    return logits.cpu().numpy()
+
+
+def smooth(hu: Tensor) -> Tensor:
+    """A 3 × 3 mean, so that a vessel in ground glass does not pass for consolidation."""
+    padded = F.pad(hu, (1, 1, 1, 1), mode="replicate")
+    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)

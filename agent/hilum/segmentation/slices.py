@@ -1,0 +1,42 @@
+"""What goes into the 2D networks and what comes out, for training and inference alike."""
+
+import torch
+from torch import Tensor
+
+from hilum.imaging.volume import AIR_HU
+from hilum.segmentation.networks import UNet
+
+PIXEL_MM = 1.5
+MAX_HU = 160  # some training volumes saturate just above this
+
+# Output channels: the logits of background, left lung and right lung, then what the network adds.
+SIDES = slice(0, 3)
+OPACITY = 3
+
+
+def scale_hu(hu: Tensor) -> Tensor:
+    return (hu.clamp(AIR_HU, MAX_HU) + 450) / 400
+
+
+def with_neighbours(count: int, reach: int = 1) -> Tensor:
+    """For each of `count` slices, the indices of the three that a network sees."""
+    return (torch.arange(count)[:, None] + torch.tensor([-reach, 0, reach])).clamp(0, count - 1)
+
+
+def predict(net: UNet, hu: Tensor) -> Tensor:
+    """Run a 2D network over a stack of slices. The result is indexed (channel, z, y, x)."""
+    batch = 32 if hu.is_cuda else 4  # small batches stay in the CPU's cache
+    logits = hu.new_empty((net.head.out_channels // 4, *hu.shape))
+    for index in with_neighbours(len(hu)).to(hu.device).split(batch):
+        logits[:, index[:, 1]] = net(scale_hu(hu[index])).transpose(0, 1)
+    return logits
+
+
+def lung_logit(logits: Tensor) -> Tensor:
+    """The log odds of either lung, so that doubt about the side does not count against lung."""
+    return torch.logaddexp(logits[1], logits[2]) - logits[0]
+
+
+def sides_of(logits: Tensor) -> Tensor:
+    """Labels of `Lung`, from logits with the channel first."""
+    return (lung_logit(logits) > 0) * ((logits[2] > logits[1]).byte() + 1)
