@@ -15,7 +15,7 @@ class Discretised:
     """One image within one region.
 
     `intensities` are the distinct values, ascending, and `counts` their voxels. `levels` is flat, on the
-    region's grid: 0 outside, and from 1 inside. `histogram` counts the voxels of each level, up to the highest.
+    region's grid: 0 outside, and from 1 inside. `histogram` counts the voxels of each level.
     """
 
     region: Region

@@ -81,4 +81,5 @@ def _maximal_correlation(matrix: Floats, independent: Floats) -> Floats:
     # EPS makes this matrix lose its symmetric form, and in a whole lung it matters to rare levels.
     q = np.einsum("dik,djk->dij", matrix / (independent + EPS), matrix)
     second = np.sort(np.linalg.eigvals(q).real)[:, -2]
-    return np.asarray(np.sqrt(np.maximum(second, 0)))
+    # With a few hundred levels LAPACK uses threads, and its last bits vary with their number. Drop them.
+    return np.asarray(np.sqrt(np.maximum(second, 0)).astype(np.float32), np.float64)

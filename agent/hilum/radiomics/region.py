@@ -21,7 +21,7 @@ DIRECTIONS = np.array([step for step in product((-1, 0, 1), repeat=3) if step > 
 
 def bounding_box(mask: Mask) -> Box:
     """The smallest box that holds a mask, which must not be empty."""
-    slices, footprint = mask.any(axis=(1, 2)), mask.any(axis=0)
+    slices, footprint = mask.any(axis=(1, 2)), np.asarray(mask.any(axis=0))
     filled = (np.flatnonzero(axis) for axis in (slices, footprint.any(axis=1), footprint.any(axis=0)))
     return tuple(slice(int(index[0]), int(index[-1]) + 1) for index in filled)
 

@@ -11,6 +11,9 @@ from hilum.radiomics.region import Floats, Image, Mask, Spacing, bounding_box
 # the last bit of a computed spacing must not decide it.
 _TIE = 1e-9
 
+# Beyond this a length is in the wrong unit, and an error is better than a worker killed for its memory.
+_MAX_VOXELS = 2e9
+
 
 def resample(
     image: Image, mask: Mask, spacing: Spacing, voxel_mm: float, pool: Executor
@@ -25,7 +28,11 @@ def resample(
     if np.allclose(spacing, (z, y, x)):
         return image, mask, spacing
 
-    positions = [_positions(s, new / old) for s, new, old in zip(box, (z, y, x), spacing, strict=True)]
+    steps = np.divide((z, y, x), spacing)
+    voxels = np.prod(mask[box].shape / steps)
+    if voxels > _MAX_VOXELS:
+        raise ValueError(f"resampling from {spacing} to {voxel_mm} mm would make {voxels:.1e} voxels")
+    positions = [_positions(s, step) for s, step in zip(box, steps, strict=True)]
     mask = mask[box]
     for axis, (at, s) in enumerate(zip(positions, box, strict=True)):
         mask = mask.take(_nearest(at).astype(np.intp) - s.start, axis)
@@ -34,7 +41,7 @@ def resample(
 
     source = tuple(slice(max(s.start - spline.REACH, 0), s.stop + spline.REACH) for s in box)
     if image.dtype.kind == "f" and not np.isfinite(image[source]).all():
-        raise ValueError("the image has NaN or infinite voxels in or near the mask, which resampling spreads")
+        raise ValueError("the image has NaN or infinite voxels near the mask, which resampling spreads")
     positions = [at - s.start for at, s in zip(positions, source, strict=True)]
     return spline.interpolate(image[source], positions, pool), mask, (z, y, x)
 

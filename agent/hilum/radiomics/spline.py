@@ -24,7 +24,7 @@ Taps = tuple[NDArray[np.intp], Floats]
 
 def interpolate(image: Image, positions: list[Floats], pool: Executor) -> Image:
     """Sample on the grid of these (z, y, x) indices. Integers are clipped and truncated, as in ITK."""
-    image = np.require(image, requirements="CW")  # one layout, so one compilation for each pixel type
+    image = np.require(image, requirements=["C", "W"])  # one layout, so one compilation for each pixel type
     z, y, x = (_taps(at, size) for at, size in zip(positions, image.shape, strict=True))
     out = np.empty([len(at) for at in positions], image.dtype)
     slices = np.empty((len(image), *out.shape[1:]))
@@ -93,7 +93,7 @@ def _along_columns(plane: Floats, taps: Taps, out: Floats) -> None:
     # The forward recursion starts from its sum over the endlessly mirrored column.
     period = max(2 * last, 1)
     start = np.zeros(width)
-    for k in range(min(period, REACH)):
+    for k in range(min(period, 2 * REACH)):  # later terms are below the last bit
         row, weight = plane[min(k, period - k)], _POLE**k / (1 - _POLE**period)
         for j in range(width):
             start[j] += weight * row[j]
