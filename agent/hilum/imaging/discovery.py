@@ -1,0 +1,110 @@
+"""Finding the series in folders, zip files and NIfTI files."""
+
+import os
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydicom.uid import MediaStorageDirectoryStorage
+
+from hilum.imaging.dicomfile import File, looks_like_dicom, reading
+from hilum.imaging.errors import UnreadableError
+from hilum.imaging.header import Instance, read_header
+from hilum.imaging.limits import MAX_FILE_BYTES
+from hilum.imaging.series import DamagedFile, DicomSeries, NiftiSeries, Series
+
+MAX_ZIP_BYTES = 200 << 30
+
+
+def find_series(*inputs: str | os.PathLike[str]) -> list[Series]:
+    """Every series under the given folders and files. Files of other kinds are ignored."""
+    found: list[Series] = []
+    groups: dict[tuple[str, ...], list[Instance]] = defaultdict(list)
+    for path in dict.fromkeys(file for each in inputs for file in _walk(Path(each))):
+        if path.name.lower().endswith((".nii", ".nii.gz")):
+            found.append(NiftiSeries(path))
+            continue
+        try:
+            files = _members(path) if path.suffix.lower() == ".zip" else [path]
+        except UnreadableError as error:
+            found.append(DamagedFile(path, str(error)))
+            continue
+        for file in files:
+            try:
+                if instance := _read(file):
+                    groups[_series_key(instance)].append(instance)
+            except (UnreadableError, OSError) as error:
+                found.append(DamagedFile(file, str(error)))
+    return [*map(DicomSeries, groups.values()), *found]
+
+
+def group_by_study(series: list[Series]) -> list[list[Series]]:
+    """A series whose study is unknown stands alone."""
+    studies: dict[object, list[Series]] = defaultdict(list)
+    for each in series:
+        if isinstance(each, DicomSeries) and each.first.study_instance_uid:
+            studies[each.first.study_instance_uid, each.first.patient_id].append(each)
+        else:
+            studies[id(each)].append(each)
+    return list(studies.values())
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        path.stat()  # names a path that does not exist
+        yield path.absolute()
+        return
+
+    def stop(error: OSError) -> None:
+        raise error
+
+    seen = set()
+    for folder, subfolders, names in os.walk(path.absolute(), onerror=stop, followlinks=True):
+        seen.add(Path(folder).resolve())
+        subfolders[:] = sorted(name for name in subfolders if Path(folder, name).resolve() not in seen)
+        files = (Path(folder, name) for name in sorted(names) if not _is_litter(name))
+        yield from (file for file in files if file.is_file() or file.is_symlink())
+
+
+def _is_litter(name: str) -> bool:
+    """macOS writes a `._` twin of each file on foreign disks and in zips."""
+    return Path(name).name.startswith("._")
+
+
+def _members(path: Path) -> list[File]:
+    """Members are read in place, so their names never become paths."""
+    with reading(path.name):
+        archive = zipfile.ZipFile(path)
+    members = [each for each in archive.infolist() if not each.is_dir() and not _is_litter(each.filename)]
+    sizes = [member.file_size for member in members]
+    if max(sizes, default=0) > MAX_FILE_BYTES or sum(sizes) > MAX_ZIP_BYTES:
+        raise UnreadableError(
+            f"{path.name} unpacks to more than {MAX_FILE_BYTES >> 30} GiB a file or {MAX_ZIP_BYTES >> 30} GiB in all."
+        )
+    if any(member.flag_bits & 1 for member in members):
+        raise UnreadableError(f"{path.name} has a password: unpack it first.")
+    return [zipfile.Path(archive, member.filename) for member in members]
+
+
+def _read(file: File) -> Instance | None:
+    with reading(file.name), file.open("rb") as stream:
+        if not looks_like_dicom(stream.read(132)):
+            if file.name.lower().endswith(".dcm"):
+                raise ValueError("it does not begin as DICOM does")
+            return None
+    instance = read_header(file)
+    return None if instance.sop_class_uid == MediaStorageDirectoryStorage else instance
+
+
+def _series_key(instance: Instance) -> tuple[str, ...]:
+    if instance.study_instance_uid and instance.series_instance_uid:
+        return instance.study_instance_uid, instance.series_instance_uid
+    # An anonymiser has emptied a UID. The folder keeps unnamed patients apart.
+    return (
+        str(instance.file.parent),
+        instance.patient_id,
+        instance.series_instance_uid,
+        instance.series_number,
+        instance.series_description,
+    )

@@ -1,0 +1,91 @@
+"""What the headers alone say about whether a series can be an axial CT volume."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydicom.uid import UID
+
+from hilum import about
+from hilum.imaging.errors import DeclinedError
+from hilum.imaging.header import Frame, Instance
+from hilum.imaging.passes import split_passes
+from hilum.imaging.stack import Slice, Stack, build_stack, normal
+
+AXIAL_COSINE = np.cos(np.radians(35))  # gantries tilt by up to 30°
+PROJECTIONS = {"MIP", "MINIP", "MNIP", "MAX_IP", "MIN_IP", "CSA MIP", "CSA MIP THIN", "MIP THIN", "VRT"}
+HOUNSFIELD = ("HU", "HOUNSFIELD", "US")  # converters write US, for unspecified, on true HU
+
+
+def find_stacks(instances: Sequence[Instance]) -> list[Stack]:
+    """Every axial volume in a series, the longest first. Raises `DeclinedError` if there is none."""
+    if any(instance.manufacturer == about.NAME and not instance.frames for instance in instances):
+        raise DeclinedError("It is Hilum's own output.")
+    if len({instance.patient_id for instance in instances}) > 1:
+        raise DeclinedError("Its images name more than one patient.")
+    frames = [(instance, frame) for instance in instances for frame in instance.frames]
+    if not frames:
+        raise DeclinedError(f"It is not a CT image series: {_kind(instances[0])}.")
+
+    faults = [_fault(frame) for _, frame in frames]
+    usable = [pair for pair, fault in zip(frames, faults, strict=True) if fault is None]
+    # A localizer or a reference image often rides along, but does not speak for the series.
+    if len(usable) < len(frames) / 4:
+        raise DeclinedError(max(set(faults) - {None}, key=faults.count))
+
+    passes = [each for group in _parallel_groups(usable) for each in split_passes(group)]
+    passes.sort(key=lambda each: -round((each.slices[-1].height - each.slices[0].height) / 10))
+    stacks, refusals = [], []
+    for each in passes:
+        try:
+            stacks.append(build_stack(each.slices, each.copies))
+        except DeclinedError as refusal:
+            refusals.append(refusal)
+    if not stacks:
+        raise refusals[0]
+    return stacks
+
+
+def _kind(instance: Instance) -> str:
+    name = UID(instance.sop_class_uid).name.removesuffix(" Storage")
+    return f"{name}, modality {instance.modality}" if instance.modality else name
+
+
+def _fault(frame: Frame) -> str | None:
+    if "LOCALIZER" in frame.image_type:
+        return "It is a localizer, not a volume."
+    if projection := PROJECTIONS.intersection(frame.image_type):
+        return f"It is a projection ({min(projection)}), not plain slices."
+    if frame.rescale_type and not frame.rescale_type.startswith(HOUNSFIELD):
+        return f"Its values are in {frame.rescale_type}, not in Hounsfield units."
+    for name, value in (
+        ("ImagePositionPatient", frame.position),
+        ("ImageOrientationPatient", frame.orientation and _is_orthonormal(frame.orientation)),
+        ("PixelSpacing", frame.pixel_spacing and min(frame.pixel_spacing) > 0),
+    ):
+        if not value:
+            return f"Its images have no valid {name}, so their geometry is unknown."
+    ax, ay, az, bx, by, bz = frame.orientation
+    if abs(ax * by - ay * bx) < AXIAL_COSINE:
+        sagittal, coronal = abs(ay * bz - az * by), abs(az * bx - ax * bz)
+        plane = "a sagittal" if sagittal > AXIAL_COSINE else "a coronal" if coronal > AXIAL_COSINE else "an oblique"
+        return f"It is {plane} reformat, not an axial series."
+    return None
+
+
+def _is_orthonormal(orientation: tuple[float, ...]) -> bool:
+    ax, ay, az, bx, by, bz = orientation
+    products = (ax * ax + ay * ay + az * az - 1, bx * bx + by * by + bz * bz - 1, ax * bx + ay * by + az * bz)
+    return max(map(abs, products)) < 0.02
+
+
+def _parallel_groups(frames: list[tuple[Instance, Frame]]) -> list[list[Slice]]:
+    """Slices that share a matrix, a pixel size and an orientation, give or take rounding."""
+    shapes = np.array([(*instance.matrix, *frame.pixel_spacing, *frame.orientation) for instance, frame in frames])
+    positions = np.array([frame.position for _, frame in frames])
+    groups, left = [], np.arange(len(frames))
+    while len(left):
+        alike = np.abs(shapes[left] - shapes[left[0]]).max(axis=1) < 2e-3
+        members, left = left[alike], left[~alike]
+        heights = positions[members] @ normal(frames[members[0]][1].orientation)
+        groups.append([Slice(*frames[i], height) for i, height in zip(members, heights.tolist(), strict=True)])
+    return groups

@@ -1,0 +1,150 @@
+"""The facts about one DICOM object that decide what is done with it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from pydicom import Dataset, uid
+from pydicom.multival import MultiValue
+
+from hilum.imaging import dicomfile
+from hilum.imaging.dicomfile import File
+from hilum.imaging.limits import MAX_SLICES
+
+CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
+FUNCTIONAL_GROUPS = (
+    "PlanePositionSequence",
+    "PlaneOrientationSequence",
+    "PixelMeasuresSequence",
+    "PixelValueTransformationSequence",
+    "FrameContentSequence",
+    "CTImageFrameTypeSequence",
+    "CTReconstructionSequence",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One CT slice. Geometry that is absent or malformed is an empty tuple."""
+
+    index: int
+    position: tuple[float, ...]
+    orientation: tuple[float, ...]
+    pixel_spacing: tuple[float, ...]
+    thickness: float | None
+    acquisition: tuple[str, ...]
+    kernel: str
+    image_type: tuple[str, ...]
+    slope: float
+    intercept: float
+    rescale_type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """Text that is absent is an empty string. Only CT images have frames."""
+
+    file: File
+    sop_class_uid: str
+    sop_instance_uid: str
+    study_instance_uid: str
+    series_instance_uid: str
+    patient_id: str
+    accession_number: str
+    modality: str
+    manufacturer: str
+    series_number: str
+    series_description: str
+    number: int | None
+    matrix: tuple[int, int]
+    frames: tuple[Frame, ...]
+
+    @property
+    def identity(self) -> str:
+        """What a resent image shares with its first copy. Some anonymisers give every slice one UID."""
+        position = self.frames[0].position if self.frames else ()
+        return " ".join([self.sop_instance_uid, *(f"{value:.2f}" for value in position)])
+
+
+def read_header(file: File) -> Instance:
+    with dicomfile.reading(file.name):
+        return describe(dicomfile.load(file, pixels=False), file)
+
+
+def describe(dataset: Dataset, file: File) -> Instance:
+    sop_class = text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID")
+    is_ct = sop_class in CT_CLASSES
+    if not sop_class or not dataset or (is_ct and not dataset.get("BitsAllocated")):
+        raise ValueError("the header is cut short")
+    number = _numbers([dataset], "InstanceNumber", 1)
+    return Instance(
+        file=file,
+        sop_class_uid=sop_class,
+        sop_instance_uid=text(dataset, "SOPInstanceUID"),
+        study_instance_uid=text(dataset, "StudyInstanceUID"),
+        series_instance_uid=text(dataset, "SeriesInstanceUID"),
+        patient_id=text(dataset, "PatientID"),
+        accession_number=text(dataset, "AccessionNumber"),
+        modality=text(dataset, "Modality"),
+        manufacturer=text(dataset, "Manufacturer"),
+        series_number=text(dataset, "SeriesNumber"),
+        series_description=text(dataset, "SeriesDescription"),
+        number=int(number[0]) if number else None,
+        matrix=(int(dataset.Rows), int(dataset.Columns)) if is_ct else (0, 0),
+        frames=_frames(dataset) if is_ct else (),
+    )
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return "\\".join(_strings([dataset], keyword))
+
+
+def _frames(dataset: Dataset) -> tuple[Frame, ...]:
+    if "PerFrameFunctionalGroupsSequence" not in dataset:
+        return (_frame(0, [dataset]),)
+    per_frame = dataset.PerFrameFunctionalGroupsSequence
+    if len(per_frame) != dataset.NumberOfFrames or len(per_frame) > MAX_SLICES:
+        raise ValueError(f"it describes {len(per_frame)} of {dataset.NumberOfFrames} frames (limit {MAX_SLICES})")
+    shared = [item for group in dataset.get("SharedFunctionalGroupsSequence") or [] for item in _macros(group)]
+    return tuple(_frame(index, [*_macros(group), *shared, dataset]) for index, group in enumerate(per_frame))
+
+
+def _macros(group: Dataset) -> list[Dataset]:
+    return [item for keyword in FUNCTIONAL_GROUPS for item in group.get(keyword) or []]
+
+
+def _frame(index: int, places: list[Dataset]) -> Frame:
+    (thickness,) = _numbers(places, "SliceThickness", 1) or (0.0,)
+    (slope,) = _numbers(places, "RescaleSlope", 1) or (1.0,)
+    (intercept,) = _numbers(places, "RescaleIntercept", 1) or (0.0,)
+    acquisition = ("FrameAcquisitionNumber", "StackID", "TemporalPositionIndex") if len(places) > 1 else ()
+    return Frame(
+        index=index,
+        position=_numbers(places, "ImagePositionPatient", 3),
+        orientation=_numbers(places, "ImageOrientationPatient", 6),
+        pixel_spacing=_numbers(places, "PixelSpacing", 2),
+        thickness=thickness if thickness > 0 else None,
+        acquisition=tuple("".join(_strings(places, key)) for key in ("AcquisitionNumber", *acquisition)),
+        kernel=" ".join(_strings(places, "ConvolutionKernel")),
+        image_type=tuple(map(str.upper, _strings(places, "FrameType") or _strings(places, "ImageType"))),
+        slope=slope,
+        intercept=intercept,
+        rescale_type="".join(_strings(places, "RescaleType")).upper(),
+    )
+
+
+def _strings(places: list[Dataset], keyword: str) -> list[str]:
+    """The values of an attribute, from the first place that has any."""
+    for place in places:
+        value: Any = place.get(keyword)
+        if value is not None and value != "":
+            return [str(part).strip() for part in (value if isinstance(value, MultiValue | list) else [value])]
+    return []
+
+
+def _numbers(places: list[Dataset], keyword: str, count: int) -> tuple[float, ...]:
+    try:
+        values = tuple(map(float, _strings(places, keyword)))
+    except ValueError:
+        return ()
+    return values if len(values) == count and all(map(math.isfinite, values)) else ()
