@@ -69,8 +69,7 @@ class Grid:
         rows, columns = self.footprint(volume)
         source = volume.hu[:, rows, columns]
         spacing = np.array(volume.spacing[1:])
-        # Averaging whole pixels first keeps noise and sharp kernels from aliasing.
-        pool = np.clip((self.pixel_mm / spacing + 0.35).astype(int), 1, source.shape[1:])
+        pool = np.minimum(pooling(self.pixel_mm, spacing), source.shape[1:])
         pixels = np.moveaxis(np.indices(self.shape, np.float64), 0, -1)
         from_edge = self.to_millimetres(pixels) / spacing - (rows.start, columns.start) + 0.5
         unit = 2 * from_edge / (np.ceil(source.shape[1:] / pool) * pool) - 1
@@ -95,6 +94,11 @@ def slabs_of(volume: Volume) -> NDArray[np.int64]:
         count = slices
     edges = np.linspace(0, slices, count + 1).round().astype(np.int64)
     return np.stack([edges[:-1], edges[1:]], axis=1)
+
+
+def pooling(pixel_mm: float, spacing: NDArray[np.float64]) -> NDArray[np.int64]:
+    """How many source pixels to average before interpolating, so that noise does not alias."""
+    return np.maximum(1, pixel_mm / spacing + 0.35).astype(np.int64)
 
 
 def corners(shape: tuple[int, ...]) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -59,8 +59,10 @@ class UNet(nn.Module):
             skips.append(down(skips[-1]))
         x = skips.pop()
         for narrow, up in zip(self.narrow, self.up, strict=True):
-            skip = skips.pop()
-            x = up(F.interpolate(narrow(x), scale_factor=2).to(skip.dtype).add_(skip))
+            x = narrow(x)
+            with torch.autocast(x.device.type, enabled=False):  # it would upsample in float32
+                x = F.interpolate(x, scale_factor=2)
+            x = up(x.add_(skips.pop()))
         x = self.head(x).contiguous()
         return (F.pixel_shuffle(x, 2) if self.dims == 2 else x).float()
 
@@ -78,7 +80,7 @@ class UNet(nn.Module):
 
     def save(self, path: Path) -> None:
         state = {k: v.half() if v.is_floating_point() else v for k, v in self.state_dict().items()}
-        save_file({k: v.cpu().contiguous() for k, v in state.items()}, path)
+        path.write_bytes(save({k: v.cpu().contiguous() for k, v in state.items()}))
 
     @classmethod
     def load(cls, path: Path) -> "UNet":
@@ -92,6 +94,10 @@ class UNet(nn.Module):
         net = cls(dims, stem.shape[1] // packing, len(state["head.bias"]) // packing, widths)
         net.load_state_dict(state)
         return net
+
+
+def weight_file(folder: Path, network: str) -> Path:
+    return folder / f"{network}.safetensors"
 
 
 def _cpu_has_bfloat16() -> bool:

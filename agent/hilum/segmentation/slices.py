@@ -7,11 +7,13 @@ from hilum.imaging.volume import AIR_HU
 from hilum.segmentation.networks import UNet
 
 PIXEL_MM = 1.5
+SURVEY_PIXEL_MM = 4.0
 MAX_HU = 160  # some training volumes saturate just above this
 
 # Output channels: the logits of background, left lung and right lung, then what the network adds.
 SIDES = slice(0, 3)
-OPACITY = 3
+OPACITY = 3  # of the slice network
+BACK = slice(3, 5)  # of the survey network: the (y, x) direction of the patient's back
 
 
 def scale_hu(hu: Tensor) -> Tensor:
