@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hilum.imaging.volume import AIR_HU, Volume
+from hilum.segmentation.compute import Compute
 
 SLAB_MM = 3.0
 CANVAS_MULTIPLE = 32  # the 2D networks halve a slice five times
-_SLABS_AT_ONCE = 8
+_SLABS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ class Grid:
         high = np.minimum(np.ceil(under.max(axis=0)).astype(int) + 1, volume.hu.shape[1:])
         return slice(low[0], high[0]), slice(low[1], high[1])
 
-    def sample(self, volume: Volume, device: torch.device) -> Tensor:
+    def sample(self, volume: Volume, compute: Compute) -> Tensor:
         """The volume's HU on this grid, with air beyond the field of view."""
         rows, columns = self.footprint(volume)
         source = volume.hu[:, rows, columns]
@@ -73,16 +74,18 @@ class Grid:
         pixels = np.moveaxis(np.indices(self.shape, np.float64), 0, -1)
         from_edge = self.to_millimetres(pixels) / spacing - (rows.start, columns.start) + 0.5
         unit = 2 * from_edge / (np.ceil(source.shape[1:] / pool) * pool) - 1
-        where = torch.tensor(unit[None, ..., ::-1].copy(), dtype=torch.float32, device=device)
+        where = torch.tensor(unit[None, ..., ::-1].copy(), dtype=torch.float32, device=compute.device)
 
-        hu = torch.empty((len(self.slabs), *self.shape), device=device)
-        for i in range(0, len(hu), _SLABS_AT_ONCE):
-            means = [
-                source[a:b].mean(axis=0, dtype=np.float32) for a, b in self.slabs[i : i + _SLABS_AT_ONCE]
-            ]
-            slabs = torch.from_numpy(np.stack(means)).to(device)[None]
-            above_air = F.avg_pool2d(slabs, pool.tolist(), ceil_mode=True).sub_(AIR_HU).clamp_(min=0)
-            hu[i : i + _SLABS_AT_ONCE] = F.grid_sample(above_air, where, align_corners=False)[0] + AIR_HU
+        hu = torch.empty((len(self.slabs), *self.shape), device=compute.device)
+
+        def fill(first: int) -> None:
+            part = slice(first, first + _SLABS_AT_ONCE)
+            means = np.stack([source[a:b].mean(axis=0, dtype=np.float32) for a, b in self.slabs[part]])
+            pooled = F.avg_pool2d(torch.from_numpy(means).to(hu.device)[None], pool.tolist(), ceil_mode=True)
+            above_air = pooled.sub_(AIR_HU).clamp_(min=0)
+            hu[part] = F.grid_sample(above_air, where, align_corners=False)[0] + AIR_HU
+
+        compute.each(fill, range(0, len(hu), _SLABS_AT_ONCE))
         return hu
 
 

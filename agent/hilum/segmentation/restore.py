@@ -1,13 +1,11 @@
 """From smooth fields on a working grid to label maps on the source grid."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
-import torch
 from numba import njit
 from numpy.typing import NDArray
 
 from hilum.imaging.volume import Labels, Volume
+from hilum.segmentation.compute import Compute
 from hilum.segmentation.grid import Grid
 from hilum.segmentation.lobes import LOBE_GRID, LobeField
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
@@ -23,7 +21,7 @@ def empty_masks(volume: Volume) -> Masks:
     return Masks(*(np.zeros(volume.hu.shape, np.uint8) for _ in range(3)))
 
 
-def restore(volume: Volume, grid: Grid, fields: Field, lobes: LobeField) -> Masks:
+def restore(volume: Volume, grid: Grid, fields: Field, lobes: LobeField, compute: Compute) -> Masks:
     """Interpolate `fields`, indexed (field, z, y, x) on `grid`, and label each source voxel."""
     masks = empty_masks(volume)
     rows, columns = grid.footprint(volume)
@@ -51,8 +49,7 @@ def restore(volume: Volume, grid: Grid, fields: Field, lobes: LobeField) -> Mask
         )
 
     positions = grid.slice_positions
-    with ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:
-        list(pool.map(label, range(grid.slabs[0, 0], grid.slabs[-1, 1])))
+    compute.each(label, range(grid.slabs[0, 0], grid.slabs[-1, 1]))
     return masks
 
 

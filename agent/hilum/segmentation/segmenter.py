@@ -10,6 +10,7 @@ from torch import Tensor
 
 from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.cleanup import drop_specks, keep_main_pieces
+from hilum.segmentation.compute import Compute, choose_device, computing_on
 from hilum.segmentation.grid import Grid
 from hilum.segmentation.lobes import estimate_lobes
 from hilum.segmentation.masks import Lung, Masks
@@ -35,16 +36,19 @@ class Segmenter:
         digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
         self.version = f"{METHOD_VERSION}+{digest[:12]}"
 
-    @torch.inference_mode()
     def segment(self, volume: Volume) -> Masks:
         """Label maps on the volume's own grid; all zero if it holds no lung."""
-        found = survey(self._survey, volume, self.device)
+        with computing_on(self.device) as compute:
+            return self._segment(volume, compute)
+
+    def _segment(self, volume: Volume, compute: Compute) -> Masks:
+        found = survey(self._survey, volume, compute)
         if found is None:
             return empty_masks(volume)
         for margin_mm in MARGINS_MM:
             grid = found.grid(volume, margin_mm)
-            hu = grid.sample(volume, self.device)
-            logits = predict(self._slices, hu)
+            hu = grid.sample(volume, compute)
+            logits = predict(self._slices, hu, compute)
             sides = keep_main_pieces(sides_of(logits).cpu().numpy())
             if not _is_cut_by(grid, sides, volume):
                 break
@@ -54,18 +58,7 @@ class Segmenter:
         lobes = estimate_lobes(self._lobes, on_device)
         slab_mm = volume.spacing[0] * float(np.diff(grid.slabs).mean())
         fields = _fields(logits, on_device, hu, voxel_ml=slab_mm * grid.pixel_mm**2 / 1000)
-        return restore(volume, grid, fields, lobes)
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, colon, number = name.partition(":")
-    if name != "cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
-        raise ValueError(f"The device must be auto, cpu, cuda or cuda:N, not {name!r}")
-    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
-        raise ValueError(f"There is no device {name!r}: torch sees {torch.cuda.device_count()} CUDA devices")
-    return torch.device(name)
+        return restore(volume, grid, fields, lobes, compute)
 
 
 def _is_cut_by(grid: Grid, sides: Labels, volume: Volume) -> bool:

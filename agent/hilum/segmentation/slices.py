@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from hilum.imaging.volume import AIR_HU
+from hilum.segmentation.compute import Compute
 from hilum.segmentation.networks import UNet
 
 PIXEL_MM = 1.5
@@ -25,12 +26,20 @@ def with_neighbours(count: int, reach: int = 1) -> Tensor:
     return (torch.arange(count)[:, None] + torch.tensor([-reach, 0, reach])).clamp(0, count - 1)
 
 
-def predict(net: UNet, hu: Tensor) -> Tensor:
+def predict(net: UNet, hu: Tensor, compute: Compute) -> Tensor:
     """Run a 2D network over a stack of slices. The result is indexed (channel, z, y, x)."""
-    batch = 32 if hu.is_cuda else 4  # small batches stay in the CPU's cache
     logits = hu.new_empty((net.head.out_channels // 4, *hu.shape))
-    for index in with_neighbours(len(hu)).to(hu.device).split(batch):
+
+    @torch.no_grad()
+    def fill(index: Tensor) -> None:
         logits[:, index[:, 1]] = net(scale_hu(hu[index])).transpose(0, 1)
+
+    triplets = with_neighbours(len(hu)).to(hu.device)
+    if hu.is_cuda:
+        for batch in triplets.split(32):
+            fill(batch)
+    else:
+        compute.each(fill, triplets.split(2))  # small batches stay in the cache
     return logits
 
 

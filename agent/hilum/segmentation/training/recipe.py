@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
+from hilum.segmentation.compute import choose_device
 from hilum.segmentation.networks import UNet, weight_file
-from hilum.segmentation.segmenter import choose_device
 from hilum.segmentation.training.cases import FOLDS, unpack
 from hilum.segmentation.training.fitting import fit
 from hilum.segmentation.training.self_labelling import self_label

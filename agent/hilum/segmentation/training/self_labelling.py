@@ -8,6 +8,7 @@ import torch.nn.functional as F
 
 from hilum.imaging.volume import AIR_HU
 from hilum.segmentation.cleanup import keep_main_pieces
+from hilum.segmentation.compute import Compute
 from hilum.segmentation.grid import CANVAS_MULTIPLE
 from hilum.segmentation.networks import UNet
 from hilum.segmentation.slices import OPACITY, PIXEL_MM, lung_logit, predict, sides_of
@@ -16,7 +17,6 @@ from hilum.segmentation.training.cases import UNKNOWN, Case
 _SURE_OF_LUNG, _SURE_OF_OPACITY = 0.7, 2.0  # logits; closer to zero, a voxel stays unknown
 
 
-@torch.inference_mode()
 def self_label(net: UNet, case: Case) -> Case:
     """Fill in a case's lungs or opacities if it has none, where the network is sure."""
     needs_lungs, needs_opacity = (case.sides == UNKNOWN).all(), (case.opacity == UNKNOWN).all()
@@ -27,7 +27,7 @@ def self_label(net: UNet, case: Case) -> Case:
     scaled = F.interpolate(hu[None], (rows, columns), mode="bilinear")[0]
     padded = F.pad(scaled, (0, -columns % CANVAS_MULTIPLE, 0, -rows % CANVAS_MULTIPLE), value=AIR_HU)
     logits = F.interpolate(
-        predict(net.eval(), padded)[..., :rows, :columns], hu.shape[1:], mode="bilinear"
+        predict(net.eval(), padded, Compute(hu.device))[..., :rows, :columns], hu.shape[1:], mode="bilinear"
     ).cpu()
 
     sides = keep_main_pieces(sides_of(logits).numpy())
