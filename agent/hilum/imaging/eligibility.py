@@ -67,7 +67,13 @@ def _fault(frame: Frame) -> str | None:
     ax, ay, az, bx, by, bz = frame.orientation
     if abs(ax * by - ay * bx) < AXIAL_COSINE:
         sagittal, coronal = abs(ay * bz - az * by), abs(az * bx - ax * bz)
-        plane = "a sagittal" if sagittal > AXIAL_COSINE else "a coronal" if coronal > AXIAL_COSINE else "an oblique"
+        plane = (
+            "a sagittal"
+            if sagittal > AXIAL_COSINE
+            else "a coronal"
+            if coronal > AXIAL_COSINE
+            else "an oblique"
+        )
         return f"It is {plane} reformat, not an axial series."
     return None
 
@@ -80,12 +86,16 @@ def _is_orthonormal(orientation: tuple[float, ...]) -> bool:
 
 def _parallel_groups(frames: list[tuple[Instance, Frame]]) -> list[list[Slice]]:
     """Slices that share a matrix, a pixel size and an orientation, give or take rounding."""
-    shapes = np.array([(*instance.matrix, *frame.pixel_spacing, *frame.orientation) for instance, frame in frames])
+    shapes = np.array(
+        [(*instance.matrix, *frame.pixel_spacing, *frame.orientation) for instance, frame in frames]
+    )
     positions = np.array([frame.position for _, frame in frames])
     groups, left = [], np.arange(len(frames))
     while len(left):
         alike = np.abs(shapes[left] - shapes[left[0]]).max(axis=1) < 2e-3
         members, left = left[alike], left[~alike]
         heights = positions[members] @ normal(frames[members[0]][1].orientation)
-        groups.append([Slice(*frames[i], height) for i, height in zip(members, heights.tolist(), strict=True)])
+        groups.append(
+            [Slice(*frames[i], height) for i, height in zip(members, heights.tolist(), strict=True)]
+        )
     return groups

@@ -104,8 +104,12 @@ def _frames(dataset: Dataset) -> tuple[Frame, ...]:
         return (_frame(0, [dataset]),)
     per_frame = dataset.PerFrameFunctionalGroupsSequence
     if len(per_frame) != dataset.NumberOfFrames or len(per_frame) > MAX_SLICES:
-        raise ValueError(f"it describes {len(per_frame)} of {dataset.NumberOfFrames} frames (limit {MAX_SLICES})")
-    shared = [item for group in dataset.get("SharedFunctionalGroupsSequence") or [] for item in _macros(group)]
+        raise ValueError(
+            f"it describes {len(per_frame)} of {dataset.NumberOfFrames} frames (limit {MAX_SLICES})"
+        )
+    shared = [
+        item for group in dataset.get("SharedFunctionalGroupsSequence") or [] for item in _macros(group)
+    ]
     return tuple(_frame(index, [*_macros(group), *shared, dataset]) for index, group in enumerate(per_frame))
 
 
@@ -138,7 +142,9 @@ def _strings(places: list[Dataset], keyword: str) -> list[str]:
     for place in places:
         value: Any = place.get(keyword)
         if value is not None and value != "":
-            return [str(part).strip() for part in (value if isinstance(value, MultiValue | list) else [value])]
+            return [
+                str(part).strip() for part in (value if isinstance(value, MultiValue | list) else [value])
+            ]
     return []
 
 

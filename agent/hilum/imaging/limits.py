@@ -18,7 +18,9 @@ def check_size(slices: int, rows: int, columns: int) -> None:
     if slices > MAX_SLICES:
         raise DeclinedError(f"{slices} slices are past the limit of {MAX_SLICES}.")
     if slices * rows * columns > MAX_VOXELS:
-        raise DeclinedError(f"{slices} slices of {rows} × {columns} are past the limit of {MAX_VOXELS} voxels.")
+        raise DeclinedError(
+            f"{slices} slices of {rows} × {columns} are past the limit of {MAX_VOXELS} voxels."
+        )
 
 
 def check_extent(length_mm: float, field_mm: float, step_mm: float) -> None:

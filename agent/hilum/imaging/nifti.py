@@ -21,7 +21,9 @@ def read_nifti(path: Path) -> tuple[Volume, Grid]:
     if len(image.shape) < 3 or any(size > 1 for size in image.shape[3:]):
         raise DeclinedError(f"It is not one 3D volume: its shape is {image.shape}.")
     if not (image.header["sform_code"] or image.header["qform_code"]):
-        raise DeclinedError("Its header has no orientation (no sform or qform), so left and right are unknown.")
+        raise DeclinedError(
+            "Its header has no orientation (no sform or qform), so left and right are unknown."
+        )
     affine = RAS_LPS @ image.affine
     if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-6:
         raise DeclinedError("Its header has no valid voxel size.")

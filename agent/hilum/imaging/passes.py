@@ -30,7 +30,9 @@ def split_passes(slices: Sequence[Slice]) -> list[Pass]:
             first = distinct.setdefault((item.instance.number, item.frame.index, _place(item)), item)
             if first is not item:
                 copies.append((first, item))
-        sections += [sorted(run, key=lambda item: item.height) for run in _split_repeats([*distinct.values()])]
+        sections += [
+            sorted(run, key=lambda item: item.height) for run in _split_repeats([*distinct.values()])
+        ]
 
     passes: list[Pass] = []
     # The sort is stable, so sections that start together stay in the order of scanning.

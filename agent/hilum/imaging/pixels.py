@@ -34,7 +34,9 @@ def decode_stack(stack: Stack) -> Volume:
         list(pool.map(place, range(len(stack.slices)), _multiframe_datasets(stack.slices)))
     for first, second in stack.copies:
         if not np.array_equal(_decode(first), _decode(second)):
-            raise DeclinedError("It holds different images at one position, and no tag tells the passes apart.")
+            raise DeclinedError(
+                "It holds different images at one position, and no tag tells the passes apart."
+            )
     return Volume(hu, grid.lps_affine)
 
 
@@ -56,7 +58,9 @@ def _multiframe_datasets(slices: Sequence[Slice]) -> Iterator[Dataset | None]:
 
 
 def _name(instance: Instance) -> str:
-    return instance.file.name if instance.number is None else f"Image {instance.number} ({instance.file.name})"
+    return (
+        instance.file.name if instance.number is None else f"Image {instance.number} ({instance.file.name})"
+    )
 
 
 def _load(instance: Instance) -> Dataset:

@@ -1,14 +1,14 @@
 """A series, as DICOM or as NIfTI: what it is called, and the volumes that it holds."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from hilum.imaging.dicomfile import File
 from hilum.imaging.eligibility import find_stacks
-from hilum.imaging.errors import UnreadableError
+from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.grid import Grid
 from hilum.imaging.header import Instance
 from hilum.imaging.stack import Stack
@@ -27,6 +27,9 @@ class Scan:
     notes: tuple[str, ...] = ()
 
 
+Decoder = Callable[[], Scan]
+
+
 class DicomSeries:
     def __init__(self, instances: Iterable[Instance]) -> None:
         self.instances = list({instance.identity: instance for instance in instances}.values())
@@ -37,20 +40,35 @@ class DicomSeries:
         return f"series {self.first.series_number or 'without a number'}"
 
     @cached_property
+    def _survey(self) -> list[Stack] | DeclinedError:
+        try:
+            return find_stacks(self.instances)
+        except DeclinedError as refusal:
+            return refusal.with_traceback(None)
+
+    @property
+    def refusal(self) -> DeclinedError | None:
+        """Why the headers rule the series out, if they do."""
+        return self._survey if isinstance(self._survey, DeclinedError) else None
+
+    @property
     def stacks(self) -> list[Stack]:
-        """Raises `DeclinedError` if the headers rule the series out."""
-        return find_stacks(self.instances)
+        if isinstance(self._survey, DeclinedError):
+            raise self._survey
+        return self._survey
 
     @property
     def numbered_without_gap(self) -> bool:
         numbers = {instance.number for instance in self.instances if instance.number is not None}
         return not numbers or max(numbers) - min(numbers) + 1 == len(numbers)
 
-    def scans(self) -> Iterator[Scan]:
+    def decoders(self) -> list[Decoder]:
+        return [partial(self._decode, stack) for stack in self.stacks[:MAX_PASSES]]
+
+    def _decode(self, stack: Stack) -> Scan:
         from hilum.imaging.pixels import decode_stack  # the listener never decodes
 
-        for stack in self.stacks[:MAX_PASSES]:
-            yield Scan(decode_stack(stack), stack.grid, stack, tuple(self._notes(stack)))
+        return Scan(decode_stack(stack), stack.grid, stack, tuple(self._notes(stack)))
 
     def _notes(self, stack: Stack) -> Iterator[str]:
         total = sum(len(instance.frames) for instance in self.instances)
@@ -74,10 +92,10 @@ class NiftiSeries:
     def name(self) -> str:
         return re.sub(r"\.nii(\.gz)?$", "", self.file.name, flags=re.IGNORECASE)
 
-    def scans(self) -> Iterator[Scan]:
+    def decoders(self) -> list[Decoder]:
         from hilum.imaging.nifti import read_nifti
 
-        yield Scan(*read_nifti(self.file))
+        return [lambda: Scan(*read_nifti(self.file))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +109,7 @@ class DamagedFile:
     def name(self) -> str:
         return self.file.name
 
-    def scans(self) -> Iterator[Scan]:
+    def decoders(self) -> list[Decoder]:
         raise UnreadableError(self.cause)
 
 

@@ -1,0 +1,127 @@
+"""`analyse`: the one function from a series to its result."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from hilum import about, radiomics
+from hilum.analysis import selection
+from hilum.analysis.coverage import Coverage, assess_coverage, check_hounsfield
+from hilum.analysis.measurements import measure
+from hilum.analysis.plugins import Plugin, installed_plugins
+from hilum.analysis.result import Analysis, Result, Status
+from hilum.analysis.stopwatch import Progress, stage
+from hilum.analysis.study import Study
+from hilum.imaging.discovery import find_series, group_by_study
+from hilum.imaging.errors import DeclinedError, UnreadableError
+from hilum.imaging.series import DicomSeries, Scan, Series
+from hilum.segmentation.masks import Masks
+
+if TYPE_CHECKING:
+    from hilum.segmentation.segmenter import Segmenter
+
+
+def analyse(
+    series: Series | str | os.PathLike[str],
+    *,
+    device: str = "auto",
+    plugins: Sequence[Plugin] | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Segment, measure and assess a series, or the best series of the one study at a path.
+
+    Input that is unsuitable or damaged gives a result that says so. `plugins` defaults to all that are
+    installed. `progress` is called with the name of each stage as it begins.
+    """
+    if isinstance(series, str | os.PathLike):
+        return _analyse_path(series, device, plugins, progress)
+    seconds: dict[str, float] = {}
+    try:
+        scan, masks, coverage = _find_chest(series, device, seconds, progress)
+    except DeclinedError as error:
+        return Result(series, Status.DECLINED, str(error), seconds=seconds)
+    except UnreadableError as error:
+        return Result(series, Status.FAILED, str(error), seconds=seconds)
+
+    with stage("measure", seconds, progress):
+        study = Study(scan.volume, masks, measure(scan.volume, masks), coverage)
+    with stage("radiomics", seconds, progress):
+        features = study.lungs.radiomics()
+    with stage("plugins", seconds, progress):
+        answers = tuple(each.answer(study) for each in (installed_plugins() if plugins is None else plugins))
+    versions = {
+        "hilum": about.VERSION,
+        "segmenter": load_segmenter(device).version,
+        "radiomics": radiomics.VERSION,
+    }
+    return Result(series, Status.ANALYSED, None, Analysis(scan, study, features, answers, versions), seconds)
+
+
+@cache
+def load_segmenter(device: str) -> "Segmenter":
+    from hilum.segmentation.segmenter import Segmenter  # a series that its headers rule out needs no torch
+
+    return Segmenter(device)
+
+
+def _find_chest(
+    series: Series, device: str, seconds: dict[str, float], progress: Progress | None
+) -> tuple[Scan, Masks, Coverage]:
+    """Of the volumes in a series (nearly always one), the one that shows the lungs best."""
+    refusals: list[DeclinedError] = []
+
+    def chests() -> Iterator[tuple[Scan, Masks, Coverage]]:
+        for decode in series.decoders():
+            try:
+                with stage("decode", seconds, progress):
+                    scan = decode()
+                    check_hounsfield(scan.volume)
+                with stage("segment", seconds, progress):
+                    masks = load_segmenter(device).segment(scan.volume)
+                    coverage = assess_coverage(scan.volume, masks.lungs)
+            except DeclinedError as refusal:
+                refusals.append(refusal.with_traceback(None))
+            else:
+                yield scan, masks, coverage
+
+    if chest := selection.choose(chests(), lambda each: each[2].reach):
+        return chest
+    raise refusals[0]
+
+
+def _analyse_path(
+    path: str | os.PathLike[str], device: str, plugins: Sequence[Plugin] | None, progress: Progress | None
+) -> Result:
+    studies = group_by_study(find_series(path))
+    if len(studies) != 1:
+        raise ValueError(
+            f"{os.fspath(path)} holds {len(studies)} studies or damaged files, not one. "
+            "Call analyse on each series that find_series returns."
+        )
+    results = analyse_study(
+        studies[0], lambda each: analyse(each, device=device, plugins=plugins, progress=progress)
+    )
+    return results[0]
+
+
+def analyse_study(series: Sequence[Series], run: Callable[[Series], Result]) -> list[Result]:
+    """A result for every series of one study: the chosen one first, then why each other was not."""
+    ranked = selection.rank(each for each in series if isinstance(each, DicomSeries) and not each.refusal)
+    refused: dict[Series, Result] = {}
+
+    def attempts() -> Iterator[Result]:
+        for each in ranked:
+            result = run(each)
+            if result.analysis is None:
+                refused[each] = result
+            yield result
+
+    chosen = selection.choose(attempts(), lambda result: result.reach)
+    results = [chosen] if chosen else []
+    for each in ranked:
+        if each in refused:
+            results.append(refused[each])
+        elif chosen and each is not chosen.series and isinstance(chosen.series, DicomSeries):
+            results.append(Result(each, Status.DECLINED, selection.passed_over(each, chosen.series)))
+    return results + [run(each) for each in series if each not in ranked]

@@ -1,0 +1,67 @@
+"""The outcome of analysing one series."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from hilum import about
+from hilum.analysis.findings import Answer, Finding, Priority, priority_of
+from hilum.analysis.selection import Reach
+from hilum.imaging.series import Scan, Series
+
+if TYPE_CHECKING:
+    from hilum.analysis.study import Study
+
+
+class Status(StrEnum):
+    ANALYSED = "analysed"
+    DECLINED = "declined"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    scan: Scan
+    study: "Study"
+    radiomics: dict[str, float]
+    answers: tuple[Answer, ...]
+    versions: dict[str, str]
+
+    @property
+    def priority(self) -> Priority:
+        return priority_of(self.answers, lungs_seen=not self.study.coverage.much_missing)
+
+    @property
+    def notice(self) -> str:
+        """The least that an output must say, for where there is room for 64 characters."""
+        return about.NOTICE if self.study.coverage.complete else f"Incomplete lungs. {about.NOTICE}"
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
+        failures = [f"The plugin {each.plugin} failed: {each.error}" for each in self.answers if each.error]
+        return [text for text in (self.study.coverage.warning, *failures, *self.scan.notes) if text]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """`analysis` is there if the series was analysed, and `reason` if it was not."""
+
+    series: Series
+    status: Status
+    reason: str | None = None
+    analysis: Analysis | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def priority(self) -> Priority:
+        return self.analysis.priority if self.analysis else Priority.NOT_ASSESSED
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        answers = self.analysis.answers if self.analysis else ()
+        return {answer.plugin: answer.finding for answer in answers if answer.finding}
+
+    @property
+    def reach(self) -> Reach | None:
+        return self.analysis.study.coverage.reach if self.analysis else None

@@ -1,0 +1,1 @@
+"""A result as JSON, NIfTI, SEG, SR and a key image."""

@@ -1,0 +1,72 @@
+"""Codes, and the nine segments with their colours."""
+
+from dataclasses import dataclass
+
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from hilum.imaging.volume import Labels
+from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
+
+SCHEME = "99HILUM"
+CONSOLIDATION = Code("RID43255", "RADLEX", "Consolidation")
+LATERALITY = {Lung.LEFT: codes.SCT.Left, Lung.RIGHT: codes.SCT.Right}
+UNITS = {
+    "": Code("1", "UCUM", "no units"),
+    "%": Code("%", "UCUM", "percent"),
+    "ml": Code("cm3", "UCUM", "cubic centimeter"),
+    "HU": Code("[hnsf'U]", "UCUM", "Hounsfield unit"),
+}
+
+Colour = tuple[int, int, int]
+
+
+def private(value: str, meaning: str) -> Code:
+    return Code(value, SCHEME, meaning)
+
+
+def unit(name: str) -> Code:
+    return UNITS.get(name) or Code(name, "UCUM", name)
+
+
+@dataclass(frozen=True)
+class Segment:
+    part: Lung | Lobe | Opacity
+    name: str
+    concept: Code
+    colour: Colour
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (estimated)" if isinstance(self.part, Lobe) else self.name
+
+    @property
+    def category(self) -> Code:
+        abnormal = isinstance(self.part, Opacity)
+        return codes.SCT.MorphologicallyAbnormalStructure if abnormal else codes.SCT.AnatomicalStructure
+
+    @property
+    def laterality(self) -> Code | None:
+        if isinstance(self.part, Opacity) or self.part is Lobe.RIGHT_MIDDLE:  # its code names the side
+            return None
+        return LATERALITY[self.part.lung if isinstance(self.part, Lobe) else self.part]
+
+    def labels(self, masks: Masks) -> Labels:
+        return {Lung: masks.lungs, Lobe: masks.lobes, Opacity: masks.opacities}[type(self.part)]
+
+
+SEGMENTS = (
+    Segment(Lung.LEFT, "Left lung", codes.SCT.Lung, (120, 200, 170)),
+    Segment(Lung.RIGHT, "Right lung", codes.SCT.Lung, (130, 170, 230)),
+    Segment(Lobe.LEFT_UPPER, "Left upper lobe", codes.SCT.UpperLobeOfLung, (90, 205, 130)),
+    Segment(Lobe.LEFT_LOWER, "Left lower lobe", codes.SCT.LowerLobeOfLung, (60, 200, 210)),
+    Segment(Lobe.RIGHT_UPPER, "Right upper lobe", codes.SCT.UpperLobeOfLung, (100, 160, 255)),
+    Segment(Lobe.RIGHT_MIDDLE, "Right middle lobe", codes.SCT.MiddleLobeOfRightLung, (235, 150, 215)),
+    Segment(Lobe.RIGHT_LOWER, "Right lower lobe", codes.SCT.LowerLobeOfLung, (165, 125, 245)),
+    Segment(Opacity.GROUND_GLASS, "Ground glass", codes.DCM.GroundGlassOpacity, (255, 205, 50)),
+    Segment(Opacity.CONSOLIDATION, "Consolidation", CONSOLIDATION, (245, 85, 60)),
+)
+
+
+def segment_of(part: Lung | Lobe | Opacity) -> Segment:
+    return next(segment for segment in SEGMENTS if segment.part is part)

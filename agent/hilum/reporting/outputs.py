@@ -1,0 +1,75 @@
+"""Writing a result into a folder."""
+
+import json
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hilum.analysis.result import Analysis, Result
+from hilum.analysis.stopwatch import stage
+from hilum.reporting.edition import Edition, Predecessor
+from hilum.reporting.key_image import render_key_image
+from hilum.reporting.secondary_capture import build_secondary_capture
+from hilum.reporting.seg import build_seg
+from hilum.reporting.sr import build_sr
+from hilum.reporting.summary import summarise
+
+MASKS = ("lungs", "lobes", "opacities")
+FILES = ("result.json", "key.png", "key.dcm", "seg.dcm", "sr.dcm", *(f"{name}.nii.gz" for name in MASKS))
+
+
+def write_outputs(
+    result: Result,
+    folder: str | os.PathLike[str],
+    *,
+    predecessor: Predecessor | None = None,
+    nifti: bool = True,
+) -> dict[str, Any]:
+    """Write every output of a result, `result.json` last, and return the contents of that file."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in FILES:  # an earlier run's masks must not sit beside this run's result
+        (folder / name).unlink(missing_ok=True)
+    extra = {}
+    if result.analysis:
+        with stage("encode", result.seconds):
+            extra = _write_analysis(result.analysis, folder, predecessor, nifti)
+    summary = summarise(result) | extra
+    (folder / "result.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n", "utf-8")
+    return summary
+
+
+def _write_analysis(
+    analysis: Analysis, folder: Path, predecessor: Predecessor | None, nifti: bool
+) -> dict[str, Any]:
+    stack = analysis.scan.stack
+    edition = Edition(analysis, stack, predecessor) if stack else None
+    tasks: list[Callable[[], object]] = []
+    if edition:
+        tasks.append(lambda: edition.save(build_seg(edition), folder / "seg.dcm"))
+        tasks.append(lambda: edition.save(build_sr(edition), folder / "sr.dcm"))
+    tasks.append(partial(_write_key_image, analysis, edition, folder))
+    if nifti:
+        tasks += [partial(_write_mask, analysis, name, folder) for name in MASKS]
+    with ThreadPoolExecutor(len(tasks)) as pool:
+        for future in [pool.submit(task) for task in tasks]:
+            future.result()
+    return {"dicom": edition.summary()} if edition else {}
+
+
+def _write_key_image(analysis: Analysis, edition: Edition | None, folder: Path) -> None:
+    picture = render_key_image(analysis, replaces=bool(edition and edition.predecessor))
+    picture.save(folder / "key.png", compress_level=1)
+    if edition:
+        edition.save(build_secondary_capture(edition, picture), folder / "key.dcm")
+
+
+def _write_mask(analysis: Analysis, name: str, folder: Path) -> None:
+    from hilum.imaging.nifti import write_labels  # the node writes none, and need not load nibabel
+
+    write_labels(
+        folder / f"{name}.nii.gz", getattr(analysis.study.masks, name), analysis.scan.grid, analysis.notice
+    )

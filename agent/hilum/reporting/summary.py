@@ -1,0 +1,64 @@
+"""A result as the contents of `result.json`."""
+
+from typing import Any
+
+from hilum import about
+from hilum.analysis.findings import Answer
+from hilum.analysis.measurements import Extent
+from hilum.analysis.result import Analysis, Result
+from hilum.imaging.series import DicomSeries
+
+
+def summarise(result: Result) -> dict[str, Any]:
+    first = result.series.first if isinstance(result.series, DicomSeries) else None
+    summary: dict[str, Any] = {
+        "status": result.status,
+        "reason": result.reason,
+        "priority": result.priority,
+        "notice": f"{about.NOTICE} {about.SCOPE}",
+        "series": result.series.name,
+        "series_instance_uid": first and (first.series_instance_uid or None),
+        "study_instance_uid": first and (first.study_instance_uid or None),
+        "lung_ml": None,
+        "opacity_percent": None,
+        "findings": {},
+    }
+    if result.analysis:
+        summary |= describe(result.analysis)
+    return summary | {"seconds": result.seconds}
+
+
+def describe(analysis: Analysis) -> dict[str, Any]:
+    measured, coverage = analysis.study.measurements, analysis.study.coverage
+    total = _extent(measured.total)
+    return {
+        "lung_ml": total.pop("ml"),
+        **total,
+        "incomplete": not coverage.complete,
+        "warnings": analysis.warnings,
+        "findings": {answer.plugin: _finding(answer) for answer in analysis.answers},
+        "lungs": {lung.name.lower(): _extent(extent) for lung, extent in measured.lungs.items()},
+        "lobes": {lobe.name.lower(): _extent(extent) for lobe, extent in measured.lobes.items()},
+        "hu_bands": {band: round(percent, 3) for band, percent in measured.hu_bands.items()},
+        "infected_lobes": measured.infected_lobes,
+        "lesion_count": measured.lesion_count,
+        "radiomics": analysis.radiomics,
+        "versions": analysis.versions,
+    }
+
+
+def _extent(extent: Extent) -> dict[str, float | None]:
+    names = ("ml", "opacity_percent", "opacity_ml", "ground_glass_ml", "consolidation_ml", "mean_hu")
+    values = {name: getattr(extent, name) for name in names}
+    return {name: value and round(value, 3) for name, value in values.items()}
+
+
+def _finding(answer: Answer) -> dict[str, Any]:
+    if (finding := answer.finding) is None:
+        return {"version": answer.version, "error": answer.error}
+    fields = ("label", "value", "unit", "flag", "urgent", "basis", "reasons")
+    return {
+        **{key: detail.value for key, detail in finding.details.items()},
+        **{name: getattr(finding, name) for name in fields},
+        "version": answer.version,
+    }
