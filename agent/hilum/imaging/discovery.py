@@ -17,11 +17,14 @@ from hilum.imaging.series import DamagedFile, DicomSeries, NiftiSeries, Series
 MAX_ZIP_BYTES = 200 << 30
 
 
-def find_series(*inputs: str | os.PathLike[str]) -> list[Series]:
-    """Every series under the given folders and files. Files of other kinds are ignored."""
+def find_series(*inputs: str | os.PathLike[str], skip: Path | None = None) -> list[Series]:
+    """Every series under the given folders and files, except in the subfolder `skip`.
+
+    Files of other kinds are ignored.
+    """
     found: list[Series] = []
     groups: dict[tuple[str, ...], list[Instance]] = defaultdict(list)
-    for path in dict.fromkeys(file for each in inputs for file in _walk(Path(each))):
+    for path in dict.fromkeys(file for each in inputs for file in _walk(Path(each), skip)):
         if path.name.lower().endswith((".nii", ".nii.gz")):
             found.append(NiftiSeries(path))
             continue
@@ -50,7 +53,7 @@ def group_by_study(series: list[Series]) -> list[list[Series]]:
     return list(studies.values())
 
 
-def _walk(path: Path) -> Iterator[Path]:
+def _walk(path: Path, skip: Path | None) -> Iterator[Path]:
     if not path.is_dir():
         path.stat()  # names a path that does not exist
         yield path.absolute()
@@ -59,7 +62,7 @@ def _walk(path: Path) -> Iterator[Path]:
     def stop(error: OSError) -> None:
         raise error
 
-    seen = set()
+    seen = {skip.resolve()} if skip else set()
     for folder, subfolders, names in os.walk(path.absolute(), onerror=stop, followlinks=True):
         seen.add(Path(folder).resolve())
         subfolders[:] = sorted(name for name in subfolders if Path(folder, name).resolve() not in seen)
@@ -79,9 +82,8 @@ def _members(path: Path) -> list[File]:
     members = [each for each in archive.infolist() if not each.is_dir() and not _is_litter(each.filename)]
     sizes = [member.file_size for member in members]
     if max(sizes, default=0) > MAX_FILE_BYTES or sum(sizes) > MAX_ZIP_BYTES:
-        raise UnreadableError(
-            f"{path.name} unpacks to more than {MAX_FILE_BYTES >> 30} GiB a file or {MAX_ZIP_BYTES >> 30} GiB in all."
-        )
+        limit = f"{MAX_FILE_BYTES >> 30} GiB a file or {MAX_ZIP_BYTES >> 30} GiB in all"
+        raise UnreadableError(f"{path.name} unpacks to more than {limit}.")
     if any(member.flag_bits & 1 for member in members):
         raise UnreadableError(f"{path.name} has a password: unpack it first.")
     return [zipfile.Path(archive, member.filename) for member in members]

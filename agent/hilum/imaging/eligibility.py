@@ -66,14 +66,8 @@ def _fault(frame: Frame) -> str | None:
             return f"Its images have no valid {name}, so their geometry is unknown."
     ax, ay, az, bx, by, bz = frame.orientation
     if abs(ax * by - ay * bx) < AXIAL_COSINE:
-        sagittal, coronal = abs(ay * bz - az * by), abs(az * bx - ax * bz)
-        plane = (
-            "a sagittal"
-            if sagittal > AXIAL_COSINE
-            else "a coronal"
-            if coronal > AXIAL_COSINE
-            else "an oblique"
-        )
+        planes = {"a sagittal": ay * bz - az * by, "a coronal": az * bx - ax * bz}
+        plane = next((name for name, cosine in planes.items() if abs(cosine) > AXIAL_COSINE), "an oblique")
         return f"It is {plane} reformat, not an axial series."
     return None
 
@@ -95,7 +89,6 @@ def _parallel_groups(frames: list[tuple[Instance, Frame]]) -> list[list[Slice]]:
         alike = np.abs(shapes[left] - shapes[left[0]]).max(axis=1) < 2e-3
         members, left = left[alike], left[~alike]
         heights = positions[members] @ normal(frames[members[0]][1].orientation)
-        groups.append(
-            [Slice(*frames[i], height) for i, height in zip(members, heights.tolist(), strict=True)]
-        )
+        pairs = zip(members.tolist(), heights.tolist(), strict=True)
+        groups.append([Slice(frames[i][0], frames[i][1], height) for i, height in pairs])
     return groups

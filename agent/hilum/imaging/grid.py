@@ -28,8 +28,8 @@ class Grid:
         return [2 - column for column in reversed(self._order)]
 
     @property
-    def _flips(self) -> list[int]:
-        return [2 - axis for axis, column in enumerate(self._order) if self.affine[axis, column] < 0]
+    def _flips(self) -> tuple[int, ...]:
+        return tuple(2 - axis for axis, column in enumerate(self._order) if self.affine[axis, column] < 0)
 
     @property
     def lps_affine(self) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from typing import cast
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 
 from hilum.imaging import dicomfile, limits
 from hilum.imaging.errors import DeclinedError
@@ -36,9 +37,10 @@ def read_nifti(path: Path) -> tuple[Volume, Grid]:
     if length < limits.MIN_LENGTH_MM:
         raise DeclinedError(f"It covers {length:.0f} mm: too short for a chest CT.")
 
+    proxy = cast(ArrayProxy, image.dataobj)
     with dicomfile.reading(path.name):
-        stored = np.asarray(image.dataobj.get_unscaled()).reshape(image.shape[:3], order="F").T  # type: ignore[attr-defined]
-    slope, intercept = np.float32([image.dataobj.slope, image.dataobj.inter])  # type: ignore[attr-defined, misc]
+        stored = np.asarray(proxy.get_unscaled()).reshape(image.shape[:3], order="F").T
+    slope, intercept = np.float32(proxy.slope), np.float32(proxy.inter)
     hu = np.empty(outline.hu.shape, np.int16)
     for plane, values in zip(grid.to_source(hu), stored, strict=True):
         if not np.isfinite(values).all():

@@ -48,7 +48,8 @@ def ct_series(hu: NDArray[np.int16], affine: NDArray[np.float64], **attributes: 
         image.set_pixel_data(plane - np.int16(INTERCEPT), "MONOCHROME2", 16)  # also gives it a UID
         image.InstanceNumber = index + 1
         image.ImagePositionPatient = _decimals(affine[:3] @ (0, 0, index, 1))
-        image.update(common | attributes)
+        for keyword, value in (common | attributes).items():
+            setattr(image, keyword, value)
         images.append(image)
     return images
 

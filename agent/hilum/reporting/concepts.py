@@ -9,8 +9,10 @@ from hilum.imaging.volume import Labels
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
 
 SCHEME = "99HILUM"
+ANATOMY: Code = codes.SCT.AnatomicalStructure
+ABNORMALITY: Code = codes.SCT.MorphologicallyAbnormalStructure
 CONSOLIDATION = Code("RID43255", "RADLEX", "Consolidation")
-LATERALITY = {Lung.LEFT: codes.SCT.Left, Lung.RIGHT: codes.SCT.Right}
+LATERALITY: dict[Lung, Code] = {Lung.LEFT: codes.SCT.Left, Lung.RIGHT: codes.SCT.Right}
 UNITS = {
     "": Code("1", "UCUM", "no units"),
     "%": Code("%", "UCUM", "percent"),
@@ -42,8 +44,7 @@ class Segment:
 
     @property
     def category(self) -> Code:
-        abnormal = isinstance(self.part, Opacity)
-        return codes.SCT.MorphologicallyAbnormalStructure if abnormal else codes.SCT.AnatomicalStructure
+        return ABNORMALITY if isinstance(self.part, Opacity) else ANATOMY
 
     @property
     def laterality(self) -> Code | None:

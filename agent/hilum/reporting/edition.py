@@ -35,7 +35,7 @@ def derive_uid(*parts: object) -> str:
 
 
 class Edition:
-    """UIDs derive from all that shapes the content: equal content gets equal UIDs, and any change new ones."""
+    """UIDs derive from all that shapes the content: equal content gets equal UIDs, a change new ones."""
 
     def __init__(self, analysis: Analysis, stack: Stack, predecessor: Predecessor | None) -> None:
         self.analysis = analysis

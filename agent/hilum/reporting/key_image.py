@@ -1,5 +1,6 @@
 """The key image: one picture that any PACS shows. It holds no patient identifier."""
 
+import textwrap
 from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
@@ -16,20 +17,15 @@ WIDTH, MARGIN, GAP = 1440, 24, 8
 VIEW, CAPTION = (424, 320), 26
 PANEL = MARGIN + 2 * (VIEW[0] + GAP) + 20
 RIGHT = WIDTH - MARGIN
-BACKGROUND, TEXT, DIM, RULE, AMBER = (
-    (14, 17, 22),
-    (236, 239, 243),
-    (150, 159, 171),
-    (46, 53, 64),
-    (255, 190, 70),
-)
+BACKGROUND, RULE = (14, 17, 22), (46, 53, 64)
+TEXT, DIM, AMBER = (236, 239, 243), (150, 159, 171), (255, 190, 70)
 BADGES = {
     Priority.URGENT: ("URGENT", (205, 45, 45)),
     Priority.HIGH: ("HIGH PRIORITY", (190, 105, 10)),
     Priority.ROUTINE: ("ROUTINE", (66, 76, 92)),
     Priority.NOT_ASSESSED: ("NOT ASSESSED", (105, 80, 170)),
 }
-ROWS = (Lung.RIGHT, *list(Lobe)[2:], Lung.LEFT, *list(Lobe)[:2])
+ROWS: tuple[Lung | Lobe, ...] = (Lung.RIGHT, *list(Lobe)[2:], Lung.LEFT, *list(Lobe)[:2])
 
 
 class Page:
@@ -163,12 +159,8 @@ def _findings(page: Page, analysis: Analysis, y: int) -> int:
         for detail in (finding, *finding.details.values()):
             colour = AMBER if detail is finding and finding.flag else TEXT
             if _font(22).getlength(f"{detail.label}   {detail.text}") > RIGHT - PANEL:
-                y = (
-                    page.paragraph(
-                        PANEL, y, f"{detail.label}: {detail.text[:120]}", 19, colour, RIGHT - PANEL
-                    )
-                    + 6
-                )
+                text = f"{detail.label}: {textwrap.shorten(detail.text, 120, placeholder='...')}"
+                y = page.paragraph(PANEL, y, text, 19, colour, RIGHT - PANEL) + 6
                 continue
             page.write(PANEL, y, detail.label, 21, colour)
             page.write(RIGHT, y, detail.text, 22, colour, "rm")

@@ -30,9 +30,10 @@ def key_slices(study: Study) -> list[int]:
 def draw_views(study: Study, slices: list[int], size: tuple[int, int]) -> list[Image.Image]:
     """The given axial slices, then a coronal plane."""
     turns = _quarter_turns(study.masks.lungs)
-    hu, lungs, lobes, opacities = (
-        np.rot90(array, turns, axes=(1, 2))
-        for array in (study.hu, study.masks.lungs, study.masks.lobes, study.masks.opacities)
+    hu = np.rot90(study.hu, turns, axes=(1, 2))
+    lungs, lobes, opacities = (
+        np.rot90(labels, turns, axes=(1, 2))
+        for labels in (study.masks.lungs, study.masks.lobes, study.masks.opacities)
     )
     step, *pixel = study.spacing
     row_mm, column_mm = pixel[::-1] if turns % 2 else pixel
@@ -85,7 +86,6 @@ def _view(
             if parts is Opacity:
                 rgb[inside] = (1 - FILL) * rgb[inside] + FILL * colour
             padded = np.pad(inside, 1)
-            rgb[inside & ~(padded[2:, 1:-1] & padded[:-2, 1:-1] & padded[1:-1, 2:] & padded[1:-1, :-2])] = (
-                colour
-            )
+            core = padded[2:, 1:-1] & padded[:-2, 1:-1] & padded[1:-1, 2:] & padded[1:-1, :-2]
+            rgb[inside & ~core] = colour
     return Image.fromarray(rgb)

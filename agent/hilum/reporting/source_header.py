@@ -36,7 +36,7 @@ ISSUERS = ("IssuerOfPatientIDQualifiersSequence", "IssuerOfAccessionNumberSequen
 
 
 def source_header(instance: Instance) -> Dataset:
-    """Text is decoded here and written as UTF-8. Identifiers stay as they are, since the PACS files by them."""
+    """Text is decoded here and written as UTF-8. Identifiers stay as they are: the PACS files by them."""
     source = dicomfile.load(instance.file, pixels=False)
     header = Dataset()
     header.SpecificCharacterSet = UTF8
@@ -53,9 +53,7 @@ def source_header(instance: Instance) -> Dataset:
 
 def _repair(keyword: str, value: str) -> str:
     if keyword == "PatientSex":
-        return {"MALE": "M", "FEMALE": "F"}.get(
-            value.upper(), value.upper() if value.upper() in "M F O".split() else ""
-        )
+        return value[0].upper() if value.upper() in ("M", "MALE", "F", "FEMALE", "O", "OTHER") else ""
     if keyword == "PatientAge":
         return value.upper().zfill(4) if re.fullmatch(r"\d{1,3}[DWMY]", value.upper()) else ""
     if keyword.endswith(("Date", "Time")):

@@ -23,13 +23,15 @@ PRIORITY = private("priority", "Suggested worklist priority")
 WARNING = private("warning", "Warning")
 
 Item = hd.sr.ContentItem
+Group = hd.sr.MeasurementsAndQualitativeEvaluations
+VolumetricGroup = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations
 
 
 def build_sr(edition: Edition) -> Dataset:
     analysis = edition.analysis
     measured = analysis.study.measurements
     algorithm = hd.sr.AlgorithmIdentification(about.NAME, analysis.versions["segmenter"])
-    groups = [
+    groups: list[Group | VolumetricGroup] = [
         _group(edition, "Summary", algorithm, _summary(edition)),
         *(_finding_group(edition, answer) for answer in analysis.answers if answer.finding),
         _group(edition, "Both lungs", algorithm, _both_lungs(measured)),
@@ -79,7 +81,7 @@ def _summary(edition: Edition) -> list[Item]:
     return items
 
 
-def _finding_group(edition: Edition, answer: Answer) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+def _finding_group(edition: Edition, answer: Answer) -> Group:
     finding = answer.finding
     assert finding
     items = [
@@ -118,7 +120,7 @@ def _extent(extent: Extent) -> list[Item]:
 
 def _segment_group(
     edition: Edition, number: int, segment: Segment, algorithm: hd.sr.AlgorithmIdentification
-) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
+) -> VolumetricGroup:
     measured, part = edition.analysis.study.measurements, segment.part
     if isinstance(part, Lung | Lobe):
         items = _extent(measured.lungs[part] if isinstance(part, Lung) else measured.lobes[part])
@@ -127,7 +129,7 @@ def _segment_group(
         ml = total.ground_glass_ml if part is Opacity.GROUND_GLASS else total.consolidation_ml
         items = [_number(codes.SCT.Volume, round(ml, 3), "ml")]
     site = codes.SCT.Lung if isinstance(part, Opacity) else segment.concept
-    group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+    group = VolumetricGroup(
         tracking_identifier=hd.sr.TrackingIdentifier(edition.uid("segment", number), segment.label),
         referenced_segment=hd.sr.ReferencedSegment(
             SegmentationStorage,
@@ -144,7 +146,7 @@ def _segment_group(
     return group
 
 
-def _radiomics_group(edition: Edition) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+def _radiomics_group(edition: Edition) -> Group:
     analysis = edition.analysis
     settings = [f"{DEFAULT_RADIOMICS.voxel_mm:g} mm voxels", f"{DEFAULT_RADIOMICS.bin_count} bins"]
     algorithm = hd.sr.AlgorithmIdentification(
@@ -159,9 +161,9 @@ def _radiomics_group(edition: Edition) -> hd.sr.MeasurementsAndQualitativeEvalua
 
 def _group(
     edition: Edition, name: str, algorithm: hd.sr.AlgorithmIdentification, items: Iterable[Item]
-) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+) -> Group:
     """A group about both lungs. A volumetric group can name only one segment, so this one lists the two."""
-    group = hd.sr.MeasurementsAndQualitativeEvaluations(
+    group = Group(
         tracking_identifier=hd.sr.TrackingIdentifier(edition.uid("group", name), name),
         finding_sites=[hd.sr.FindingSite(codes.SCT.Lung, codes.SCT.Bilateral)],
         algorithm_id=algorithm,

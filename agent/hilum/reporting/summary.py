@@ -1,5 +1,6 @@
 """A result as the contents of `result.json`."""
 
+from dataclasses import asdict
 from typing import Any
 
 from hilum import about
@@ -35,6 +36,7 @@ def describe(analysis: Analysis) -> dict[str, Any]:
         "lung_ml": total.pop("ml"),
         **total,
         "incomplete": not coverage.complete,
+        "reach": asdict(coverage.reach),
         "warnings": analysis.warnings,
         "findings": {answer.plugin: _finding(answer) for answer in analysis.answers},
         "lungs": {lung.name.lower(): _extent(extent) for lung, extent in measured.lungs.items()},

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: install demo test bench
+
+install: .venv/installed
+
+demo: install
+	@$(BIN)/hilum demo $(if $(STUDY),"$$STUDY")
+
+test: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+bench: .venv/developing
+	$(BIN)/python -m benchmarks.node "$${STUDY:-../shared/dicom/covid-ricord-1a-082}"
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hilum needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take a CPU build: from pip's own sources
+# if they have one, as an offline site's may, and else from PyTorch's index.
+.venv/installed: pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv. The first time takes a few minutes."
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
+		$(PIP) 'torch==2.13.0+cpu' 2>/dev/null || $(PIP) --index-url $(TORCH_CPU_INDEX) torch \
+		|| echo "No CPU build of torch could be had, so PyPI's is used."; \
+	fi
+	$(PIP) --editable .
+	@touch $@
+
+# pyradiomics, the tests' oracle, builds only this way, and only with a C compiler.
+.venv/developing: .venv/installed
+	$(PIP) --editable '.[dev]'
+	$(PIP) --no-build-isolation pyradiomics==3.0.1 || echo "pyradiomics did not build, so its tests will skip."
+	@touch $@

@@ -1,0 +1,32 @@
+"""The `hilum` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+from typing import Annotated
+
+import typer
+
+from hilum import about
+from hilum.cli import demo, doctor, run, serve, status
+
+app = typer.Typer(
+    help=f"An open DICOM node for chest CT. {about.NOTICE}",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (serve.serve, serve.worker, run.run, status.status, status.retry, doctor.doctor, demo.demo):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(about.NAME, about.VERSION)
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass

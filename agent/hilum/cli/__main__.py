@@ -1,0 +1,3 @@
+from hilum.cli import app
+
+app(prog_name="hilum")

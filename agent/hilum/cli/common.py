@@ -1,0 +1,53 @@
+"""Options that several commands take, and how a command reports a user's mistake."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from hilum.node.settings import Settings
+
+Config = Annotated[
+    Path | None, typer.Option(help="The settings file.", show_default="hilum.toml, if it is there")
+]
+Data = Annotated[
+    Path | None, typer.Option(help="The folder of the ledger and the spool.", show_default="hilum-data")
+]
+Broker = Annotated[str | None, typer.Option(help="A Redis URL.", show_default="embedded", metavar="URL")]
+Device = Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.", show_default="auto")]
+Port = Annotated[int | None, typer.Option(help="The DICOM port.", show_default="11112")]
+AeTitle = Annotated[str | None, typer.Option(help="The node's AE title.", show_default="HILUM")]
+SendTo = Annotated[
+    list[str] | None, typer.Option(help="Where results go. Repeat it for several.", metavar="AE@HOST:PORT")
+]
+
+
+def fail(message: object) -> NoReturn:
+    typer.echo(f"Error: {printable(message)}", err=True)
+    raise typer.Exit(2)
+
+
+@contextmanager
+def explained(*errors: type[Exception]) -> Iterator[None]:
+    """Show these errors, and the operating system's, as one line."""
+    try:
+        yield
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except errors as error:
+        fail(error)
+
+
+def settings_from(config: Path | None, **options: Any) -> "Settings":
+    from hilum.node.settings import SettingsError, load_settings
+
+    with explained(SettingsError):
+        return load_settings(config, **options)
+
+
+def printable(value: object) -> str:
+    """DICOM values and file names can hold escape codes."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(value))

@@ -1,0 +1,36 @@
+"""`hilum doctor`."""
+
+import typer
+
+from hilum.cli.common import AeTitle, Broker, Config, Data, Device, Port, SendTo, printable, settings_from
+
+
+def doctor(
+    config: Config = None,
+    port: Port = None,
+    ae_title: AeTitle = None,
+    data: Data = None,
+    send_to: SendTo = None,
+    broker: Broker = None,
+    device: Device = None,
+) -> None:
+    """Check the settings, disk, port, broker, destinations, networks and plugins. Exits with 1 on a fault."""
+    settings = settings_from(
+        config, port=port, ae_title=ae_title, data=data, send_to=send_to, broker=broker, device=device
+    )
+    from hilum.node.checks import checks
+    from hilum.node.logs import configure_logging
+
+    configure_logging()
+    faults = 0
+    for name, check in checks(settings):
+        try:
+            verdict, text = typer.style("ok   ", "green"), check()
+        except Exception as error:
+            verdict, text, faults = (
+                typer.style("FAULT", "red"),
+                str(error) or type(error).__name__,
+                faults + 1,
+            )
+        typer.echo(f"{verdict}  {name}: {printable(text)}")
+    raise typer.Exit(int(faults > 0))

@@ -1,0 +1,58 @@
+"""`hilum serve` and `hilum worker`."""
+
+import signal
+import threading
+from contextlib import AbstractContextManager
+from typing import Annotated
+
+import typer
+
+from hilum.cli.common import AeTitle, Broker, Config, Data, Device, Port, SendTo, explained, settings_from
+
+
+def serve(
+    config: Config = None,
+    port: Port = None,
+    ae_title: AeTitle = None,
+    data: Data = None,
+    send_to: SendTo = None,
+    broker: Broker = None,
+    workers: Annotated[int | None, typer.Option(help="Workers to start here.", show_default="1")] = None,
+    device: Device = None,
+) -> None:
+    """Run the node: receive studies, analyse them and send the results back."""
+    settings = settings_from(
+        config,
+        port=port,
+        ae_title=ae_title,
+        data=data,
+        send_to=send_to,
+        broker=broker,
+        workers=workers,
+        device=device,
+    )
+    from hilum.node.service import running_node
+
+    _until_signalled(running_node(settings))
+
+
+def worker(config: Config = None, broker: Broker = None, data: Data = None, device: Device = None) -> None:
+    """Run one more worker, on any machine that shares the node's broker and data folder."""
+    settings = settings_from(config, data=data, broker=broker, device=device, workers=1)
+    from hilum.node.service import running_workers
+
+    _until_signalled(running_workers(settings))
+
+
+def _until_signalled(service: AbstractContextManager[None]) -> None:
+    from hilum.node.ledger import LedgerError
+    from hilum.node.logs import configure_logging
+    from hilum.node.service import StartError
+
+    configure_logging()
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with explained(StartError, LedgerError), service:
+        while not stop.wait(1):
+            pass

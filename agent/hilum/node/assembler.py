@@ -1,0 +1,191 @@
+"""Deciding, study by study, what to wait for, what to analyse and what to publish.
+
+Each decision is made afresh from the ledger, so it can be repeated after any crash or any late image.
+"""
+
+import logging
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from hilum.analysis import selection
+from hilum.imaging.errors import UnfinishedError, UnreadableError
+from hilum.imaging.series import DicomSeries
+from hilum.node import jobs, outbox
+from hilum.node.completeness import Patience, doubt
+from hilum.node.intake import Intake
+from hilum.node.settings import Settings
+from hilum.node.tables import ACTIVE, JobRow, JobState, SeriesRow, SeriesState, StudyRow
+
+log = logging.getLogger(__name__)
+
+UNDECIDED = (SeriesState.RECEIVING, SeriesState.WAITING, SeriesState.QUEUED)
+
+
+@dataclass
+class Candidate:
+    row: SeriesRow
+    series: DicomSeries
+    inputs: str
+
+    @property
+    def job(self) -> JobRow | None:
+        """The latest job on exactly these images."""
+        live = (job for job in reversed(self.row.jobs) if job.state != JobState.CANCELLED)
+        return next((job for job in live if job.inputs == self.inputs), None)
+
+
+class _NotAnalysedError(Exception):
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+
+
+class Assembly:
+    """One look at one study."""
+
+    def __init__(
+        self, session: Session, study: StudyRow, intake: Intake, patience: Patience, settings: Settings
+    ) -> None:
+        self._session = session
+        self._study = study
+        self._intake = intake
+        self._patience = patience
+        self._settings = settings
+        self._now = time.time()
+
+    def advance(self) -> None:
+        study = self._study
+        study.due_at = None
+        sending = self._intake.is_being_sent(study.id)
+        done_at = max(self._patience.sender_done_at(row, association_open=sending) for row in study.series)
+        if done_at > self._now:
+            for row in study.series:
+                if any(job.state in ACTIVE for job in row.jobs):
+                    self._cancel_stale_jobs(row, jobs.inputs_of(jobs.digests(self._session, row.id)))
+            self._look_again_at(done_at)
+            return
+        # An anonymiser can give two patients one study UID. Neither may pass over or supersede the other.
+        patients: dict[str, list[Candidate]] = defaultdict(list)
+        for row in study.series:
+            if candidate := self._load(row):
+                patients[row.patient_id].append(candidate)
+        for patient_id, candidates in patients.items():
+            self._decide(candidates, self._published(patient_id))
+
+    def _load(self, row: SeriesRow) -> Candidate | None:
+        digests = jobs.digests(self._session, row.id)
+        inputs = jobs.inputs_of(digests)
+        self._cancel_stale_jobs(row, inputs)
+        try:
+            return Candidate(row, DicomSeries(self._intake.header(row.id, each) for each in digests), inputs)
+        except (UnreadableError, OSError) as error:
+            _set(row, SeriesState.FAILED, f"An image in the spool cannot be read: {error}")
+            return None
+
+    def _decide(self, candidates: list[Candidate], published: JobRow | None) -> None:
+        eligible = {each.series: each for each in candidates if not each.series.refusal}
+        for each in candidates:
+            if refusal := each.series.refusal:
+                self._decline(each.row, str(refusal), final=not isinstance(refusal, UnfinishedError))
+        ranked = [eligible[series] for series in selection.rank(eligible)]
+
+        for each in candidates:
+            if (reason := doubt(each.row, each.series)) and self._wait(each.row, reason):
+                return self._hold(ranked, each)
+        try:
+            chosen = selection.choose(ranked, self._reach)
+            if chosen:
+                self._check_predecessor(chosen, published)
+        except _NotAnalysedError as pending:
+            each = pending.candidate
+            if not (each.job and each.job.state in ACTIVE):
+                jobs.create(each.row, each.inputs, published)
+            _set(each.row, SeriesState.QUEUED, None)
+            return self._hold(ranked, each)
+
+        for each in ranked[: ranked.index(chosen) + 1] if chosen else ():
+            reach = self._reach(each)
+            if reach and not reach.both_ends and self._wait(each.row, "The lungs are cut off."):
+                return self._hold(ranked, each)
+        for each in ranked:
+            self._conclude(each, chosen, published)
+        return None
+
+    def _reach(self, candidate: Candidate) -> selection.Reach | None:
+        job = candidate.job
+        if job is None or job.state in ACTIVE:
+            raise _NotAnalysedError(candidate)
+        return (
+            selection.Reach(**job.outcome["reach"])
+            if job.state == JobState.ANALYSED and job.outcome
+            else None
+        )
+
+    def _check_predecessor(self, chosen: Candidate, published: JobRow | None) -> None:
+        """An SR names the one that it replaces, so a result made before that one was out is made again."""
+        job = chosen.job
+        assert job
+        if job.predecessor is not published and not _same_content(job, published):
+            raise _NotAnalysedError(chosen)
+
+    def _conclude(self, each: Candidate, chosen: Candidate | None, published: JobRow | None) -> None:
+        job = each.job
+        if job and each is chosen:
+            if not _same_content(job, published):  # as when a PACS sends a study again
+                job.published_at = self._now
+                outbox.enqueue(job, self._settings.send_to)
+            _set(each.row, SeriesState.ANALYSED, None)
+        elif job and job.state == JobState.DECLINED:
+            self._decline(each.row, job.reason or "", final=False)
+        elif job and job.state == JobState.FAILED:
+            _set(each.row, SeriesState.FAILED, job.reason)
+        elif chosen:
+            was_published = any(job.published_at for job in each.row.jobs)
+            state = SeriesState.SUPERSEDED if was_published else SeriesState.PASSED_OVER
+            _set(each.row, state, selection.passed_over(each.series, chosen.series))
+
+    def _published(self, patient_id: str) -> JobRow | None:
+        every = (job for row in self._study.series for job in row.jobs if job.published_at)
+        return max(
+            (job for job in every if job.patient_id == patient_id), key=lambda job: job.id, default=None
+        )
+
+    def _cancel_stale_jobs(self, row: SeriesRow, inputs: str) -> None:
+        for job in row.jobs:
+            if job.state in ACTIVE and job.inputs != inputs:
+                job.state = JobState.CANCELLED
+
+    def _decline(self, row: SeriesRow, reason: str, *, final: bool) -> None:
+        if final or not self._wait(row, reason):
+            _set(row, SeriesState.DECLINED, reason)
+
+    def _wait(self, row: SeriesRow, reason: str) -> bool:
+        """Wait for more of a series, unless it has been quiet for long enough."""
+        quiet_at = self._patience.quiet_at(row)
+        if quiet_at <= self._now or row.state not in UNDECIDED:
+            return False
+        _set(row, SeriesState.WAITING, f"{reason} More images may follow.")
+        self._look_again_at(quiet_at)
+        return True
+
+    def _hold(self, ranked: list[Candidate], cause: Candidate) -> None:
+        for each in ranked:
+            if each is not cause and each.row.state in UNDECIDED:
+                _set(each.row, SeriesState.WAITING, f"It waits for {cause.series.name}.")
+
+    def _look_again_at(self, moment: float) -> None:
+        self._study.due_at = min(moment, self._study.due_at or moment)
+
+
+def _same_content(job: JobRow, published: JobRow | None) -> bool:
+    if not (published and published.outcome and job.outcome):
+        return False
+    return bool(job.outcome["dicom"]["fingerprint"] == published.outcome["dicom"]["fingerprint"])
+
+
+def _set(row: SeriesRow, state: SeriesState, reason: str | None) -> None:
+    if row.state != state:
+        log.info("Series %d: %s", row.id, state)  # reasons can quote DICOM values, and stay in the ledger
+    row.state, row.reason = state, reason

@@ -1,0 +1,68 @@
+"""Celery, on Redis or on a folder. A message holds a job's random name and nothing else."""
+
+from pathlib import Path
+from typing import Any
+
+from celery import Celery
+from kombu.exceptions import ChannelError
+
+from hilum.node.spool import Spool
+
+TASK = "hilum.analyse"
+TIME_LIMIT_SECONDS = 900
+EMBEDDED_POLL_SECONDS = 0.02
+
+
+class Broker:
+    def __init__(self, data: Path, url: str | None) -> None:
+        self._spool = Spool(data)
+        self._folder = None if url else data / "queue"
+        self.app = Celery("hilum", broker=url or "filesystem://localhost", set_as_current=False)
+        self.app.conf.update(
+            accept_content=["json"],
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            broker_transport_options=self._transport_options(),
+            task_acks_late=True,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            worker_enable_remote_control=False,
+            worker_prefetch_multiplier=1,
+        )
+
+    def _transport_options(self) -> dict[str, Any]:
+        if self._folder is None:
+            return {"socket_connect_timeout": 5, "socket_keepalive": True, "health_check_interval": 30}
+        folders = {
+            "data_folder_out": self._folder / "written",
+            "data_folder_in": self._folder / "ready",
+            "control_folder": self._folder / "control",
+        }
+        for folder in folders.values():
+            folder.mkdir(parents=True, exist_ok=True)
+        return {
+            "polling_interval": EMBEDDED_POLL_SECONDS,
+            **{key: str(path) for key, path in folders.items()},
+        }
+
+    def send(self, jobs: list[str]) -> None:
+        with self.connect() as connection:
+            for job in jobs:
+                self.app.send_task(TASK, (job,), queue=self._spool.queue_name, connection=connection)
+        if self._folder:
+            # kombu writes a message in place, where a worker could read half of it.
+            for message in (self._folder / "written").iterdir():
+                message.replace(self._folder / "ready" / message.name)
+
+    def depth(self) -> int:
+        with self.connect() as connection:
+            try:
+                queue = connection.default_channel.queue_declare(self._spool.queue_name, passive=True)
+                return int(queue.message_count)
+            except ChannelError:  # Redis has no empty lists
+                return 0
+
+    def connect(self) -> Any:
+        """A new connection, which fails at once rather than block."""
+        connection = self.app.connection_for_write(transport_options={"socket_timeout": 5, "max_retries": 0})
+        return connection.ensure_connection(max_retries=0)

@@ -1,0 +1,57 @@
+"""The node's one thread of decisions: enter what came, follow the workers, advance the due studies."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from sqlalchemy import select
+
+from hilum.node.assembler import Assembly
+from hilum.node.completeness import Patience
+from hilum.node.intake import Intake
+from hilum.node.jobs import Watcher
+from hilum.node.ledger import Ledger
+from hilum.node.settings import Settings
+from hilum.node.spool import Spool
+from hilum.node.tables import StudyRow
+
+log = logging.getLogger(__name__)
+
+BUSY_SECONDS, IDLE_SECONDS = 0.02, 0.1
+PAUSE_AFTER_ERROR = 30
+
+
+class Coordinator:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, spool: Spool, announce: Callable[[], None]
+    ) -> None:
+        self.intake = Intake(ledger, spool)
+        self._settings = settings
+        self._ledger = ledger
+        self._spool = spool
+        self._announce = announce
+        self._watcher = Watcher(ledger, spool)
+        self._patience = Patience(settings.quiet_seconds, time.time())
+
+    def step(self) -> float:
+        self._watcher.step()
+        self.intake.step()
+        with self._ledger.read() as session:
+            due = select(StudyRow.id).where(StudyRow.due_at <= time.time()).order_by(StudyRow.due_at)
+            study_ids = session.scalars(due.limit(20)).all()
+        for study_id in study_ids:
+            self.intake.step()  # a decision must rest on every image so far
+            self._advance(study_id)
+        if study_ids:
+            self._announce()
+        return BUSY_SECONDS if any(self._spool.jobs.iterdir()) else IDLE_SECONDS
+
+    def _advance(self, study_id: int) -> None:
+        try:
+            with self._ledger.write() as session:
+                study = session.get_one(StudyRow, study_id)
+                Assembly(session, study, self.intake, self._patience, self._settings).advance()
+        except Exception:
+            log.exception("Study %d could not be assembled; the others go on", study_id)
+            with self._ledger.write() as session:
+                session.get_one(StudyRow, study_id).due_at = time.time() + PAUSE_AFTER_ERROR

@@ -1,0 +1,140 @@
+"""Entering received objects in the ledger, in batches, off the path that a sender waits on."""
+
+import time
+from collections import OrderedDict, deque
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import select
+from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.orm import Session
+
+from hilum.imaging.header import Instance, read_header
+from hilum.node import durable
+from hilum.node.ledger import Ledger
+from hilum.node.receiver import Closed, Stored
+from hilum.node.spool import Spool, digest_in, digest_of
+from hilum.node.tables import InstanceRow, SeriesRow, SeriesState, StudyRow
+
+CACHED_HEADERS = 50_000
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The study that an open association is sending, and the series of it so far."""
+
+    study_id: int
+    series_ids: frozenset[int] = field(default_factory=frozenset)
+
+
+class Intake:
+    def __init__(self, ledger: Ledger, spool: Spool) -> None:
+        self._ledger = ledger
+        self._spool = spool
+        self.events: deque[Stored | Closed] = deque()
+        self._visits: dict[int, Visit] = {}
+        self._headers: OrderedDict[str, Instance] = OrderedDict()
+
+    def recover(self) -> None:
+        """Take up what the last run acknowledged but did not enter."""
+        for path in durable.visible(self._spool.incoming):
+            if digest_of(path.read_bytes()) == digest_in(path):
+                self.events.append(Stored(None, "", path, read_header(path)))
+            else:
+                path.unlink()  # torn, so it was never acknowledged
+
+    def is_being_sent(self, study_id: int) -> bool:
+        return any(visit.study_id == study_id for visit in self._visits.values())
+
+    def header(self, series_id: int, digest: str) -> Instance:
+        return self._headers.get(digest) or self._remember(
+            digest, read_header(self._spool.image(series_id, digest))
+        )
+
+    def step(self) -> None:
+        """Events leave the queue only when their work is done, so a failure loses none."""
+        batch = [self.events[index] for index in range(min(len(self.events), 500))]
+        if not batch:
+            return
+        visits = dict(self._visits)
+        rows: dict[tuple[str, str], SeriesRow] = {}
+        entered: list[tuple[Stored, SeriesRow]] = []
+        with self._ledger.write() as session:
+            for event in batch:
+                if isinstance(event, Closed):
+                    _leave(session, visits, event.association, event.released)
+                    continue
+                key = event.instance.study_instance_uid, event.instance.series_instance_uid
+                series = rows[key] = rows.get(key) or _series_row(session, event)
+                _arrive(session, visits, event, series)
+                entered.append((event, series))
+            if entered:
+                upsert = insert(InstanceRow)
+                session.execute(
+                    upsert.on_conflict_do_update(set_={"digest": upsert.excluded.digest}),
+                    [
+                        {
+                            "series_id": series.id,
+                            "identity": event.instance.identity,
+                            "digest": digest_in(event.path),
+                        }
+                        for event, series in entered
+                    ],
+                )
+        for event, series in entered:
+            target = self._spool.image(series.id, digest_in(event.path))
+            if not target.parent.exists():
+                target.parent.mkdir()
+                durable.sync(self._spool.images)
+            if event.path.exists():
+                event.path.replace(target)
+            self._remember(digest_in(event.path), event.instance)
+        self._visits = visits
+        for _ in batch:
+            self.events.popleft()
+
+    def _remember(self, digest: str, instance: Instance) -> Instance:
+        self._headers[digest] = instance
+        if len(self._headers) > CACHED_HEADERS:
+            self._headers.popitem(last=False)
+        return instance
+
+
+def _series_row(session: Session, event: Stored) -> SeriesRow:
+    instance, now = event.instance, time.time()
+    study = session.scalar(select(StudyRow).filter_by(study_instance_uid=instance.study_instance_uid))
+    study = study or StudyRow(study_instance_uid=instance.study_instance_uid)
+    uid = instance.series_instance_uid
+    series = session.scalar(select(SeriesRow).filter_by(study_id=study.id, series_instance_uid=uid))
+    if series is None:
+        series = SeriesRow(
+            study=study, series_instance_uid=uid, sender=event.sender, first_at=now, last_at=now
+        )
+        session.add(series)
+    series.patient_id = instance.patient_id
+    series.accession_number = instance.accession_number
+    series.number = instance.series_number
+    series.description = instance.series_description
+    series.state, series.reason = SeriesState.RECEIVING, None
+    session.flush()
+    return series
+
+
+def _arrive(session: Session, visits: dict[int, Visit], event: Stored, series: SeriesRow) -> None:
+    series.last_at = series.study.due_at = time.time()
+    series.released = False
+    if (association := event.association) is None:
+        return
+    if association in visits and visits[association].study_id != series.study_id:
+        _leave(session, visits, association, released=True)  # moving on says as much as a release
+    if not any(series.id in visit.series_ids for visit in visits.values()):
+        series.associations += 1
+    visit = visits.get(association) or Visit(series.study_id)
+    visits[association] = replace(visit, series_ids=visit.series_ids | {series.id})
+
+
+def _leave(session: Session, visits: dict[int, Visit], association: int, released: bool) -> None:
+    if visit := visits.pop(association, None):
+        for series_id in visit.series_ids:
+            series = session.get_one(SeriesRow, series_id)
+            series.released = released
+            series.study.due_at = time.time()

@@ -1,0 +1,108 @@
+"""A job's life in the ledger. Workers report through the spool, never through the broker."""
+
+import json
+import logging
+import shutil
+import time
+import uuid
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hilum.node import durable
+from hilum.node.ledger import Ledger
+from hilum.node.loop import back_off
+from hilum.node.spool import Spool, digest_of
+from hilum.node.tables import ACTIVE, InstanceRow, JobRow, JobState, SeriesRow
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
+OUTCOME = ("priority", "opacity_percent", "warnings", "reach", "dicom", "seconds")
+
+
+def digests(session: Session, series_id: int) -> list[str]:
+    return sorted(session.scalars(select(InstanceRow.digest).filter_by(series_id=series_id)))
+
+
+def inputs_of(digests: list[str]) -> str:
+    return digest_of("".join(digests).encode())
+
+
+def create(series: SeriesRow, inputs: str, predecessor: JobRow | None) -> None:
+    now = time.time()
+    job = JobRow(
+        name=uuid.uuid4().hex,
+        patient_id=series.patient_id,
+        inputs=inputs,
+        predecessor=predecessor,
+        state=JobState.QUEUED,
+        queued_at=now,
+        due_at=now,
+    )
+    series.jobs.append(job)
+
+
+class Watcher:
+    """Follows the claims in the spool. A claim whose lock is free, with no result, means a dead worker."""
+
+    def __init__(self, ledger: Ledger, spool: Spool) -> None:
+        self._ledger = ledger
+        self._spool = spool
+        self._running: set[str] = set()
+
+    def step(self) -> None:
+        for claim in durable.visible(self._spool.claims):
+            if not durable.is_held(claim):
+                self._end(claim)
+            elif claim.name not in self._running:
+                with self._ledger.write() as session:
+                    _start(session, claim.name)
+                self._running.add(claim.name)
+
+    def _end(self, claim: Path) -> None:
+        name, spool = claim.name, self._spool
+        with self._ledger.write() as session:
+            job = _start(session, name)
+            if job and job.state in ACTIVE:
+                try:
+                    _finish(job, (spool.results / name / "result.json").read_text("utf-8"))
+                except (FileNotFoundError, ValueError):
+                    error = spool.error(name)
+                    _lose(
+                        job,
+                        error.read_text("utf-8") if error.exists() else "its worker died or ran out of time",
+                    )
+                job.series.study.due_at = time.time()
+            unwanted = job is not None and job.outcome is None
+        for folder in (spool.results / f".{name}", *([spool.results / name] if unwanted else [])):
+            shutil.rmtree(folder, ignore_errors=True)
+        for path in (spool.order(name), spool.error(name), claim):
+            path.unlink(missing_ok=True)
+        self._running.discard(name)
+
+
+def _start(session: Session, name: str) -> JobRow | None:
+    job = session.scalar(select(JobRow).filter_by(name=name))
+    if job and job.state == JobState.QUEUED:
+        job.state, job.started_at = JobState.RUNNING, time.time()
+        job.attempts += 1
+    return job
+
+
+def _finish(job: JobRow, result: str) -> None:
+    summary = json.loads(result)
+    job.state, job.reason, job.finished_at = JobState(summary["status"]), summary["reason"], time.time()
+    job.outcome = {key: summary[key] for key in OUTCOME if key in summary}
+
+
+def _lose(job: JobRow, cause: str) -> None:
+    log.warning(
+        "Series %d: attempt %d of %d ended without a result", job.series_id, job.attempts, MAX_ATTEMPTS
+    )
+    if job.attempts < MAX_ATTEMPTS:
+        job.state, job.due_at = JobState.QUEUED, time.time() + back_off(job.attempts, 60)
+    else:
+        job.state, job.finished_at = JobState.FAILED, time.time()
+    job.reason = f"The analysis broke off {job.attempts} times, last because {cause}."

@@ -1,0 +1,65 @@
+"""What Hilum's two ends of a DICOM association share."""
+
+import socket
+
+from pynetdicom import AE, evt
+from pynetdicom.association import Association
+from pynetdicom.events import Event
+from pynetdicom.presentation import PresentationContext, build_context
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
+
+from hilum import about
+from hilum.node.settings import Destination
+
+IMPLEMENTATION_CLASS_UID = "2.25.19995729335442436946385571457734160016"
+MAX_PDU_BYTES = 1 << 20
+
+
+class UnreachableError(Exception):
+    """The destination could not be talked to. The message says why."""
+
+
+def application_entity(ae_title: str) -> AE:
+    entity = AE(ae_title)
+    entity.implementation_class_uid = IMPLEMENTATION_CLASS_UID
+    entity.implementation_version_name = f"HILUM_{about.VERSION}"
+    entity.maximum_pdu_size = MAX_PDU_BYTES
+    entity.connection_timeout = 10
+    entity.dimse_timeout = entity.network_timeout = 120
+    return entity
+
+
+def send_at_once(event: Event) -> None:
+    """pynetdicom leaves Nagle's algorithm on, which costs 40 ms a message."""
+    assert event.assoc.dul.socket
+    assert event.assoc.dul.socket.socket
+    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def associate(ae_title: str, destination: Destination, contexts: list[PresentationContext]) -> Association:
+    """The association is established, unless the destination accepted none of the contexts."""
+    try:
+        association = application_entity(ae_title).associate(
+            destination.host,
+            destination.port,
+            contexts,
+            destination.ae_title,
+            evt_handlers=[(evt.EVT_CONN_OPEN, send_at_once)],
+        )
+    except OSError as error:
+        raise UnreachableError(f"its address cannot be used: {error.strerror}") from None
+    if association.is_rejected:
+        reason = getattr(association.acceptor.primitive, "reason_str", "no reason given")
+        raise UnreachableError(f"it rejected the association from {ae_title}: {reason}")
+    if not association.is_established and not association.rejected_contexts:
+        raise UnreachableError("it does not answer")
+    return association
+
+
+def echo(ae_title: str, destination: Destination) -> None:
+    association = associate(ae_title, destination, [build_context(Verification)])
+    try:
+        if not association.is_established or association.send_c_echo().get("Status") != 0:
+            raise UnreachableError("it refused C-ECHO")
+    finally:
+        association.release()

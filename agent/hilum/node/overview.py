@@ -1,0 +1,102 @@
+"""What an administrator sees of the ledger, and how they ask for another try."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hilum.analysis.findings import Priority
+from hilum.node.ledger import LedgerError
+from hilum.node.tables import (
+    DeliveryRow,
+    DeliveryState,
+    InstanceRow,
+    JobRow,
+    JobState,
+    SeriesRow,
+    SeriesState,
+)
+
+OWED = SeriesRow.id.in_(
+    select(JobRow.series_id).join(DeliveryRow).where(DeliveryRow.state != DeliveryState.DELIVERED)
+)
+TROUBLED = (SeriesRow.state == SeriesState.FAILED) | OWED
+
+
+def list_series(session: Session, limit: int) -> list[dict[str, Any]]:
+    """The latest series, and older ones that failed or are undelivered, oldest first."""
+    newest = select(SeriesRow).order_by(SeriesRow.last_at.desc()).limit(limit)
+    rows = {*session.scalars(newest), *session.scalars(newest.where(TROUBLED))}
+    return [_describe(session, row) for row in sorted(rows, key=lambda row: (row.last_at, row.id))]
+
+
+def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
+    live = [job for job in row.jobs if job.state != JobState.CANCELLED]
+    job = live[-1] if live else None
+    outcome = (job.outcome if job else None) or {}
+    deliveries = [each for job in row.jobs for each in job.deliveries]
+    owed = [each for each in deliveries if each.state != DeliveryState.DELIVERED]
+
+    state, reason = row.state, row.reason
+    if state == SeriesState.QUEUED and job:
+        state, reason = "analysing" if job.state == JobState.RUNNING else state, job.reason
+    elif state == SeriesState.ANALYSED:
+        reason = " ".join(outcome.get("warnings", [])) or None
+        if any(each.state == DeliveryState.FAILED for each in owed):
+            state = "undeliverable"
+        elif deliveries:
+            state = "delivering" if owed else "delivered"
+    if trouble := next((each for each in owed if each.error), None):
+        reason = f"{trouble.file} is not at {trouble.destination}: {trouble.error}. {reason or ''}".strip()
+
+    analysed = row.state == SeriesState.ANALYSED
+    return {
+        "id": row.id,
+        "state": state,
+        "reason": reason,
+        "priority": outcome["priority"] if analysed else Priority.NOT_ASSESSED,
+        "opacity_percent": outcome["opacity_percent"] if analysed else None,
+        "patient_id": row.patient_id,
+        "accession_number": row.accession_number,
+        "study_instance_uid": row.study.study_instance_uid,
+        "series_instance_uid": row.series_instance_uid,
+        "series_number": row.number,
+        "series_description": row.description,
+        "sender": row.sender,
+        "images": session.scalar(select(func.count()).where(InstanceRow.series_id == row.id)),
+        "received_at": row.last_at,
+        "attempts": job.attempts if job else 0,
+        "seconds": outcome.get("seconds", {}),
+        "results": [f"spool/results/{job.name}" for job in row.jobs if job.published_at],
+        "deliveries": [
+            {
+                name: getattr(each, name)
+                for name in ("destination", "file", "state", "attempts", "delivered_at", "error")
+            }
+            for each in deliveries
+        ],
+    }
+
+
+def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
+    """Try the given series again, or all that are in trouble. Returns counts of analyses and deliveries."""
+    rows = session.scalars(
+        select(SeriesRow).where(SeriesRow.id.in_(series_ids) if series_ids else TROUBLED)
+    ).all()
+    if unknown := set(series_ids) - {row.id for row in rows}:
+        raise LedgerError(f"There is no series {min(unknown)}. `hilum status` shows the numbers.")
+    analyses = deliveries = 0
+    for row in rows:
+        if row.state == SeriesState.FAILED or (series_ids and row.state == SeriesState.DECLINED):
+            for job in row.jobs:
+                if job.state in (JobState.FAILED, JobState.DECLINED):
+                    job.state = JobState.CANCELLED
+            row.state, row.reason, row.study.due_at = SeriesState.QUEUED, None, time.time()
+            analyses += 1
+        for delivery in (each for job in row.jobs for each in job.deliveries):
+            if delivery.state != DeliveryState.DELIVERED:
+                delivery.state, delivery.refusals, delivery.due_at = DeliveryState.PENDING, 0, 0
+                deliveries += 1
+    return analyses, deliveries

@@ -1,0 +1,104 @@
+"""Putting the node together."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from hilum import about
+from hilum.node import durable, outbox
+from hilum.node.broker import Broker
+from hilum.node.coordinator import Coordinator
+from hilum.node.dispatcher import Dispatcher
+from hilum.node.ledger import Ledger
+from hilum.node.loop import Loop
+from hilum.node.receiver import Closed, Receiver, Stored
+from hilum.node.settings import Settings
+from hilum.node.spool import Spool
+from hilum.node.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+
+class StartError(Exception):
+    pass
+
+
+@contextmanager
+def running_workers(settings: Settings) -> Iterator[None]:
+    with ExitStack() as stack:
+        for _ in range(settings.workers):
+            supervisor = Supervisor(settings)
+            stack.callback(supervisor.stop)
+            _start(stack, Loop("supervisor", supervisor.step))
+        yield
+
+
+@contextmanager
+def running_node(settings: Settings) -> Iterator[None]:
+    settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        spool, ledger = Spool(settings.data), Ledger(settings.data)
+        lock = durable.hold(ledger.node_lock)
+        if lock is None:
+            raise StartError(f"Another node is using the data folder {settings.data}.")
+        stack.enter_context(lock)
+        spool.create()
+        ledger.migrate()
+        with ledger.write() as session:
+            outbox.readdress(session, settings.send_to)
+
+        followers = [
+            Loop("dispatcher", Dispatcher(ledger, spool, Broker(settings.data, settings.broker_url)).step)
+        ]
+        for destination in settings.send_to:
+            followers.append(
+                Loop("outbox", outbox.Courier(ledger, spool, settings.ae_title, destination).step)
+            )
+
+        def announce() -> None:
+            for follower in followers:
+                follower.wake()
+
+        coordinator = Coordinator(settings, ledger, spool, announce)
+        coordinator.intake.recover()
+        decisions = Loop("coordinator", coordinator.step)
+
+        def report(event: Stored | Closed) -> None:
+            coordinator.intake.events.append(event)
+            if isinstance(event, Closed):  # images alone wait for the next batch
+                decisions.wake()
+
+        receiver = Receiver(settings, spool, report)
+        address = f"{settings.listen_host}:{settings.port}"
+        try:
+            receiver.start()
+        except OSError as error:
+            raise StartError(
+                f"Cannot listen on {address}: {error.strerror}. Choose another with --port."
+            ) from None
+        for loop in (*followers, decisions):
+            _start(stack, loop)
+        stack.enter_context(running_workers(settings))
+        stack.callback(receiver.stop)
+
+        log.info(
+            "%s %s listens on %s as %s. %s",
+            about.NAME,
+            about.VERSION,
+            address,
+            settings.ae_title,
+            about.NOTICE,
+        )
+        log.info(
+            "Data is in %s, and the queue is %s", settings.data, "on Redis" if settings.broker else "embedded"
+        )
+        log.info(
+            "Results go to %s", ", ".join(map(str, settings.send_to)) or "the data folder only: see --send-to"
+        )
+        log.info(about.WEIGHTS_LICENCE)
+        yield
+
+
+def _start(stack: ExitStack, loop: Loop) -> None:
+    loop.start()
+    stack.callback(loop.stop)

@@ -1,0 +1,137 @@
+"""The node's configuration: options over environment over `hilum.toml` over defaults."""
+
+import tomllib
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    SettingsConfigDict,
+)
+
+DEFAULT_FILE = Path("hilum.toml")
+
+
+class SettingsError(Exception):
+    """The message names the key and what is wrong with it."""
+
+
+def _ae_title(text: str) -> str:
+    title = text.strip()
+    if not 0 < len(title) <= 16 or not (title.isascii() and title.isprintable()) or "\\" in title:
+        raise ValueError(f"an AE title has 1 to 16 ASCII characters and no backslash, unlike {text!r}")
+    return title
+
+
+class Destination(NamedTuple):
+    ae_title: str
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Destination":
+        title, _, address = text.rpartition("@")
+        host, _, port = address.strip().rpartition(":")
+        if not (title and host and port.isdecimal() and 0 < int(port) < 65536):
+            raise ValueError(f"write a destination as AE@host:port, unlike {text!r}")
+        return cls(_ae_title(title), host.strip("[]"), int(port))
+
+    def __str__(self) -> str:
+        return f"{self.ae_title}@{self.host}:{self.port}"
+
+
+class Sender(NamedTuple):
+    ae_title: str
+    network: IPv4Network | IPv6Network
+
+    @classmethod
+    def parse(cls, text: str) -> "Sender":
+        title, _, address = text.rpartition("@")
+        try:
+            return cls(_ae_title(title), ip_network(address.strip(), strict=False))
+        except ValueError:
+            raise ValueError(
+                f"write a sender as AE@address, AE@network/bits or *@address, unlike {text!r}"
+            ) from None
+
+    def admits(self, ae_title: str, address: str) -> bool:
+        peer = ip_address(address)
+        peer = getattr(peer, "ipv4_mapped", None) or peer
+        return self.ae_title in ("*", ae_title.strip()) and peer in self.network
+
+
+def _list_of(kind: type[Destination | Sender]) -> BeforeValidator:
+    def parse(value: object) -> list[Destination | Sender]:
+        texts = value if isinstance(value, list | tuple) else filter(str.strip, str(value).split(","))
+        return list(dict.fromkeys(kind.parse(str(text)) for text in texts))
+
+    return BeforeValidator(parse)
+
+
+def _redis_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("redis://", "rediss://", "redis+socket://")):
+        raise ValueError(
+            "write the broker as redis://host:port/database, or leave it out for the embedded queue"
+        )
+    return url
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HILUM_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    ae_title: Annotated[str, AfterValidator(_ae_title)] = "HILUM"
+    port: int = Field(default=11112, ge=1, le=65535)
+    host: str | None = None
+    senders: Annotated[tuple[Sender, ...], NoDecode, _list_of(Sender)] = ()
+    send_to: Annotated[tuple[Destination, ...], NoDecode, _list_of(Destination)] = ()
+    data: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Path("hilum-data")
+    broker: Annotated[SecretStr, AfterValidator(_redis_url)] | None = None
+    workers: int = Field(default=1, ge=0, le=256)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    quiet_seconds: float = Field(default=30, gt=0, le=3600)
+
+    @model_validator(mode="after")
+    def _keep_strangers_out(self) -> Self:
+        if (
+            self.host
+            and not self.senders
+            and self.host != "localhost"
+            and not ip_address(self.host).is_loopback
+        ):
+            raise ValueError("host: name the allowed senders before listening beyond loopback")
+        return self
+
+    @property
+    def listen_host(self) -> str:
+        return self.host or ("0.0.0.0" if self.senders else "127.0.0.1")
+
+    @property
+    def broker_url(self) -> str | None:
+        return self.broker.get_secret_value() if self.broker else None
+
+
+def load_settings(file: Path | None = None, **options: Any) -> Settings:
+    """Options that are None are not given. Without a file, `hilum.toml` is read if it is there."""
+    file = file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
+    try:
+        written = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{file} cannot be read as TOML: {error}") from None
+    if file and isinstance(written.get("data"), str):
+        written["data"] = file.parent / Path(written["data"]).expanduser()
+    given = {key: value for key, value in options.items() if value is not None}
+    try:
+        return Settings(**(written | EnvSettingsSource(Settings)() | given))
+    except ValidationError as error:
+        raise SettingsError(" ".join(map(_explain, error.errors()))) from None
+
+
+def _explain(error: Any) -> str:
+    key = f"{error['loc'][0]}: " if error["loc"] else ""
+    if error["type"] == "extra_forbidden":
+        return f"{key}there is no such setting. The settings are {', '.join(Settings.model_fields)}."
+    return f"{key}{error['msg'].removeprefix('Value error, ')}."

@@ -1,0 +1,79 @@
+"""The folder that the node shares with its workers. No DICOM value ever becomes part of a path."""
+
+import hashlib
+import os
+import time
+import uuid
+from pathlib import Path
+from typing import BinaryIO
+
+from hilum.node import durable
+
+
+class Spool:
+    def __init__(self, data: Path) -> None:
+        self.root = data / "spool"
+        self.incoming = self.root / "incoming"  # acknowledged, and not yet in the ledger
+        self.images = self.root / "images"
+        self.jobs = self.root / "jobs"  # an order for each job that a worker may take
+        self.claims = self.root / "claims"  # locked by the worker that has the job
+        self.results = self.root / "results"
+        self.workers = self.root / "workers"  # locked by each warm worker
+        self._id = self.root / "id"
+
+    def create(self) -> None:
+        self.root.mkdir(mode=0o700, exist_ok=True)
+        for folder in (self.incoming, self.images, self.jobs, self.claims, self.results, self.workers):
+            folder.mkdir(exist_ok=True)
+        if not self.exists():
+            durable.write_whole(self._id, uuid.uuid4().hex[:12])
+        durable.sync(self.root, self.root.parent, self.root.parent.parent)
+
+    def exists(self) -> bool:
+        return self._id.exists()
+
+    @property
+    def queue_name(self) -> str:
+        """Nodes that share a broker must not take each other's jobs."""
+        return f"hilum-{self._id.read_text()}"
+
+    def receive(self, encoded: bytes) -> Path:
+        """Put an object safely on disk. Its name holds its digest, which shows if the write was torn."""
+        path = self.incoming / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.{digest_of(encoded)}"
+        try:
+            with path.open("xb") as file:
+                file.write(encoded)
+                file.flush()
+                os.fsync(file.fileno())
+            durable.sync(self.incoming)
+        except OSError:
+            path.unlink(missing_ok=True)
+            raise
+        return path
+
+    def image(self, series_id: int, digest: str) -> Path:
+        return self.images / str(series_id) / f"{digest}.dcm"
+
+    def order(self, job: str) -> Path:
+        return self.jobs / f"{job}.json"
+
+    def error(self, job: str) -> Path:
+        return self.jobs / f"{job}.error"
+
+    def enrol_worker(self, description: str) -> BinaryIO | None:
+        """The worker counts as warm for as long as the returned file is open."""
+        for path in durable.visible(self.workers):
+            if not durable.is_held(path):
+                path.unlink(missing_ok=True)
+        return durable.create_held(self.workers / uuid.uuid4().hex, description)
+
+    def warm_workers(self) -> list[str]:
+        return [path.read_text() for path in durable.visible(self.workers) if durable.is_held(path)]
+
+
+def digest_of(encoded: bytes) -> str:
+    return hashlib.sha256(encoded).hexdigest()[:32]
+
+
+def digest_in(incoming: Path) -> str:
+    return incoming.suffix.removeprefix(".")

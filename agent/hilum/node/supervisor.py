@@ -1,0 +1,56 @@
+"""Keeping a worker process alive. It dies with its supervisor, however that one ends."""
+
+import json
+import logging
+import subprocess
+import sys
+import time
+
+from hilum.node.loop import back_off
+from hilum.node.settings import Settings
+
+log = logging.getLogger(__name__)
+
+HEALTHY_SECONDS = 30
+DRAIN_SECONDS = 20
+
+
+class Supervisor:
+    def __init__(self, settings: Settings) -> None:
+        self._briefing = json.dumps(
+            {"data": str(settings.data), "broker": settings.broker_url, "device": settings.device}
+        )
+        self._process: subprocess.Popen[bytes] | None = None
+        self._started_at = 0.0
+        self._failures = 0
+
+    def step(self) -> float:
+        if self._process is None:
+            # Its own session shields it from Ctrl-C, and -P keeps the working folder off its path.
+            command = [sys.executable, "-P", "-m", "hilum.node.worker"]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True
+            )
+            self._started_at = time.monotonic()
+            assert self._process.stdin
+            self._process.stdin.write(f"{self._briefing}\n".encode())
+        elif (code := self._process.poll()) is not None:
+            self._process.communicate()
+            self._process = None
+            self._failures = (
+                1 if time.monotonic() - self._started_at > HEALTHY_SECONDS else self._failures + 1
+            )
+            pause = back_off(self._failures, HEALTHY_SECONDS)
+            log.warning("A worker ended with status %d. A new one starts in %.0f s", code, pause)
+            return pause
+        return 0.2
+
+    def stop(self) -> None:
+        """Let the worker finish its study. If it cannot, the ledger still has the job."""
+        if process := self._process:
+            process.terminate()
+            try:
+                process.wait(DRAIN_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+            process.communicate()

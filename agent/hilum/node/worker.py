@@ -1,0 +1,123 @@
+"""A worker process: warm up, then take jobs. It touches the broker and the spool, and nothing else."""
+
+import faulthandler
+import json
+import logging
+import os
+import re
+import shutil
+import socket
+import sys
+import threading
+import time
+from pathlib import Path
+
+from celery import signals
+
+from hilum.analysis.pipeline import analyse
+from hilum.imaging.header import read_header
+from hilum.imaging.series import DicomSeries
+from hilum.node import durable
+from hilum.node.broker import TASK, TIME_LIMIT_SECONDS, Broker
+from hilum.node.logs import configure_logging
+from hilum.node.spool import Spool
+from hilum.node.warm_up import warm_up
+from hilum.reporting.edition import Predecessor
+from hilum.reporting.outputs import write_outputs
+
+log = logging.getLogger("hilum.worker")
+
+
+class WithdrawnError(Exception):
+    """The node no longer wants the job, since more images came."""
+
+
+def perform(spool: Spool, job: str, device: str) -> None:
+    """Messages may repeat: the claim lets one worker through, and a result is made only once."""
+    if not re.fullmatch(r"[0-9a-f]{32}", job) or not spool.order(job).exists():
+        return
+    if (claim := durable.create_held(spool.claims / job)) is None:
+        return
+    with claim:
+        # Celery's solo pool has no time limits. The supervisor starts a new process.
+        faulthandler.dump_traceback_later(TIME_LIMIT_SECONDS, exit=True)
+        try:
+            if not (spool.results / job).exists():
+                _produce(spool, job, device)
+        except WithdrawnError:
+            pass
+        except Exception as error:
+            log.exception("The analysis broke off")
+            durable.write_whole(spool.error(job), f"of {type(error).__name__}: {error}"[:500])
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+
+def _produce(spool: Spool, job: str, device: str) -> None:
+    def check_wanted(_stage: str) -> None:
+        if not spool.order(job).exists():
+            raise WithdrawnError
+
+    order = json.loads(spool.order(job).read_text("utf-8"))
+    series = DicomSeries(read_header(spool.image(order["series"], digest)) for digest in order["images"])
+    result = analyse(series, device=device, progress=check_wanted)
+    check_wanted("encode")
+    scratch = spool.results / f".{job}"
+    shutil.rmtree(scratch, ignore_errors=True)
+    write_outputs(
+        result, scratch, predecessor=order["predecessor"] and Predecessor(**order["predecessor"]), nifti=False
+    )
+    durable.sync(*scratch.iterdir(), scratch)
+    scratch.replace(spool.results / job)
+    durable.sync(spool.results)
+    log.info("Series %d: the worker took %.1f s", order["series"], sum(result.seconds.values()))
+
+
+def main() -> None:
+    """The supervisor writes the settings to standard input, which keeps a password off the command line."""
+    settings = json.loads(sys.stdin.readline())
+    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    configure_logging()
+    data, device = Path(settings["data"]), settings["device"]
+    spool = Spool(data)
+    try:
+        description = warm_up(device)
+    except ValueError as error:
+        sys.exit(f"The worker cannot start. {error}")
+    if not spool.exists():
+        log.warning("No node has made a spool in %s yet. Is --data right? The worker waits", data)
+    while not spool.exists():
+        time.sleep(0.5)
+
+    _take_jobs(Broker(data, settings["broker"]), spool, device, description)
+
+
+def _take_jobs(broker: Broker, spool: Spool, device: str, description: str) -> None:
+    name = f"{socket.gethostname()}:{os.getpid()}"
+    presence = []
+
+    def task(job: str) -> None:
+        perform(spool, str(job), device)
+
+    def announce(**_: object) -> None:
+        presence.append(spool.enrol_worker(f"{name} on {description}"))
+        log.info("Worker %s is ready on %s", name, description)
+
+    broker.app.task(task, name=TASK)
+    signals.worker_ready.connect(announce, weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery replaces Hilum's logging
+    # One study at a time, in this process: the networks stay loaded, and CUDA never meets a fork.
+    quiet = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
+    broker.app.Worker(
+        hostname=name, queues=[spool.queue_name], pool_cls="solo", concurrency=1, **quiet
+    ).start()
+
+
+def _exit_with_supervisor() -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

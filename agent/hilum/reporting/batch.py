@@ -1,0 +1,58 @@
+"""Many studies into one output folder. A series that fails costs no other its result."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hilum.analysis.pipeline import analyse, analyse_study, load_segmenter
+from hilum.analysis.result import Result, Status
+from hilum.analysis.stopwatch import Progress
+from hilum.imaging.series import DicomSeries, Series
+from hilum.reporting.outputs import write_outputs
+
+
+class Batch:
+    def __init__(self, out: Path, device: str) -> None:
+        """Raises `ValueError` if there is no such device."""
+        if device not in ("auto", "cpu"):
+            load_segmenter(device)
+        out.mkdir(parents=True, exist_ok=True)
+        self._out = out
+        self._device = device
+
+    def process(self, study: Sequence[Series], progress: Progress) -> Iterator[tuple[Path, dict[str, Any]]]:
+        """The folder and the summary of each series."""
+
+        def attempt(series: Series) -> Result:
+            try:
+                return analyse(series, device=self._device, progress=progress)
+            except Exception as error:
+                return _failure(series, error)
+
+        for result in analyse_study(study, attempt):
+            folder = self._out / folder_name(result.series)
+            progress("encode")
+            try:
+                summary = write_outputs(result, folder)
+            except Exception as error:
+                summary = write_outputs(_failure(result.series, error), folder)
+            yield folder, summary
+
+
+def folder_name(series: Series) -> str:
+    """The same for the same series in every run, and different for any other."""
+    if isinstance(series, DicomSeries):
+        first = series.first
+        uids = first.study_instance_uid, first.series_instance_uid
+        identity = repr((uids, first.patient_id)) if all(uids) else str(first.file)
+        name = f"series-{first.series_number}" if first.series_number else "series"
+    else:
+        identity, name = str(series.file), series.name
+    stem = re.sub(r"[^\w-]+", "_", name).strip("_")[:48]
+    return f"{stem}-{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:10]}"
+
+
+def _failure(series: Series, error: Exception) -> Result:
+    return Result(series, Status.FAILED, f"The analysis broke off with {type(error).__name__}: {error}")
