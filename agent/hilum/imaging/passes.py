@@ -49,8 +49,9 @@ def split_passes(slices: Sequence[Slice]) -> list[Pass]:
     return passes
 
 
-def _scan_order(item: Slice) -> tuple[int, int, str]:
-    return item.instance.number or 0, item.frame.index, item.instance.sop_instance_uid
+def _scan_order(item: Slice) -> tuple[int, int, str, str]:
+    instance, frame = item.instance, item.frame
+    return instance.number or 0, frame.index, frame.acquisition[0].zfill(12), instance.sop_instance_uid
 
 
 def _place(item: Slice) -> int:
