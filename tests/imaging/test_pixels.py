@@ -2,34 +2,22 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydicom import dcmread, uid
+from pydicom import uid
 
 from hilum.imaging.discovery import find_series
 from hilum.imaging.errors import DeclinedError, UnreadableError
-from hilum.phantom.series import ct_series, save_series
-from tests.support.programs import call
-from tests.support.scans import as_multiframe, decode, noise, noise_images, one_series, to_jpeg_2000
+from hilum.phantom.series import ct_series
+from tests.support.scans import (
+    SYNTAXES,
+    as_multiframe,
+    decode,
+    noise,
+    noise_images,
+    one_series,
+    transcoded,
+)
 
 SHAPE = (14, 16, 20)
-CONVERTERS = {
-    uid.ImplicitVRLittleEndian: ("dcmconv", "+ti"),
-    uid.ExplicitVRBigEndian: ("dcmconv", "+tb"),
-    uid.DeflatedExplicitVRLittleEndian: ("dcmconv", "+td"),
-    uid.RLELossless: ("dcmcrle",),
-    uid.JPEGLossless: ("dcmcjpeg", "+el"),
-    uid.JPEGLosslessSV1: ("dcmcjpeg", "+e1"),
-    uid.JPEGLSLossless: ("dcmcjpls",),
-}
-SYNTAXES = [*CONVERTERS, uid.JPEG2000Lossless]
-
-
-def transcoded(images, syntax, folder):
-    if syntax == uid.JPEG2000Lossless:
-        return save_series(map(to_jpeg_2000, images), folder)
-    for path in sorted(save_series(images, folder).iterdir()):
-        call(*CONVERTERS[syntax], path, path.with_suffix(".new"))
-        assert dcmread(path.with_suffix(".new").replace(path)).file_meta.TransferSyntaxUID == syntax
-    return folder
 
 
 def stored_as(kind):
@@ -95,5 +83,5 @@ def test_a_file_cut_anywhere_is_an_error_and_never_a_volume(victim, share):
     path, whole = victim
     path.write_bytes(whole[: int(share * (len(whole) - 10))])
     for series in find_series(path.parent):
-        with pytest.raises((UnreadableError, DeclinedError), match="0007.dcm|missing|single slice"):
+        with pytest.raises((UnreadableError, DeclinedError), match=r"0007\.dcm|missing|single slice"):
             decode(series)

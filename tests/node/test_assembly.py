@@ -9,15 +9,9 @@ import pytest
 from pydicom.uid import generate_uid
 
 from tests.support.scans import chest_images, to_jpeg_2000
-from tests.support.servers import Node, Pacs, sources, store_all
+from tests.support.servers import Node, one_whole_result, sources, store_all
 
 FOREVER = 3600  # a quiet period that never ends shows that evidence, not silence, ended the wait
-
-
-@pytest.fixture(scope="module")
-def pacs():
-    with Pacs() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +24,6 @@ def node(pacs, tmp_path_factory):
 def hasty(pacs, tmp_path_factory):
     with Node(tmp_path_factory.mktemp("hasty"), send_to=[pacs.address], quiet_seconds=1) as server:
         yield server
-
-
-def one_whole_result(node, pacs, images):
-    assert [each["state"] for each in node.settled(images)] == ["delivered"]
-    assert [each.Modality for each in pacs.results(images)] == ["OT", "SEG", "SR"]
-    assert sources(*pacs.results(images, "SEG")) == len(images)
 
 
 def test_a_complete_series_waits_for_nothing(node, pacs):

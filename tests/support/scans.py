@@ -5,7 +5,7 @@ from functools import cache
 
 import imagecodecs
 import numpy as np
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import encapsulate
 from scipy import ndimage
 
@@ -14,8 +14,19 @@ from hilum.imaging.volume import Volume
 from hilum.phantom import LESIONS, Lesion, chest
 from hilum.phantom.anatomy import GROUND_GLASS
 from hilum.phantom.series import ct_series, save_series
+from tests.support.programs import call
 
 LEFT_LESION = (Lesion((88, 40, 120), 40, GROUND_GLASS),)  # x runs to the patient's left
+CONVERTERS = {
+    uid.ImplicitVRLittleEndian: ("dcmconv", "+ti"),
+    uid.ExplicitVRBigEndian: ("dcmconv", "+tb"),
+    uid.DeflatedExplicitVRLittleEndian: ("dcmconv", "+td"),
+    uid.RLELossless: ("dcmcrle",),
+    uid.JPEGLossless: ("dcmcjpeg", "+el"),
+    uid.JPEGLosslessSV1: ("dcmcjpeg", "+e1"),
+    uid.JPEGLSLossless: ("dcmcjpls",),
+}
+SYNTAXES = [*CONVERTERS, uid.JPEG2000Lossless]
 
 
 @cache
@@ -90,6 +101,15 @@ def to_jpeg_2000(image):
     image["PixelData"].VR, image["PixelData"].is_undefined_length = "OB", True
     image.file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
     return image
+
+
+def transcoded(images, syntax, folder):
+    if syntax == uid.JPEG2000Lossless:
+        return save_series(map(to_jpeg_2000, images), folder)
+    for path in sorted(save_series(images, folder).iterdir()):
+        call(*CONVERTERS[syntax], path, path.with_suffix(".new"))
+        assert dcmread(path.with_suffix(".new").replace(path)).file_meta.TransferSyntaxUID == syntax
+    return folder
 
 
 def one_series(images, folder):

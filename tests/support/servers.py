@@ -197,3 +197,9 @@ def store_all(association, images):
 def sources(result):
     """How many images a SEG was made from."""
     return len(result.ReferencedSeriesSequence[0].ReferencedInstanceSequence)
+
+
+def one_whole_result(node, pacs, images):
+    assert [each["state"] for each in node.settled(images)] == ["delivered"]
+    assert sorted(each.Modality for each in pacs.results(images)) == ["OT", "SEG", "SR"]
+    assert sources(*pacs.results(images, "SEG")) == len(images)

@@ -67,6 +67,7 @@ def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
         "sender": row.sender,
         "images": session.scalar(select(func.count()).where(InstanceRow.series_id == row.id)),
         "received_at": row.last_at,
+        "started_at": job.started_at if job else None,
         "attempts": job.attempts if job else 0,
         "seconds": outcome.get("seconds", {}),
         "results": [f"spool/results/{job.name}" for job in row.jobs if job.published_at],

@@ -1,17 +1,14 @@
 """The node's configuration: options over environment over `hilum.toml` over defaults."""
 
 import tomllib
+from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import (
-    BaseSettings,
-    EnvSettingsSource,
-    NoDecode,
-    SettingsConfigDict,
-)
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 DEFAULT_FILE = Path("hilum.toml")
 
@@ -73,11 +70,17 @@ def _list_of(kind: type[Destination | Sender]) -> BeforeValidator:
 
 
 def _redis_url(url: SecretStr) -> SecretStr:
-    if not url.get_secret_value().startswith(("redis://", "rediss://", "redis+socket://")):
-        raise ValueError(
-            "write the broker as redis://host:port/database, or leave it out for the embedded queue"
-        )
-    return url
+    with suppress(ValueError):  # its message may quote the password
+        parts = urlsplit(url.get_secret_value())
+        if parts.scheme in ("redis", "rediss", "redis+socket") and parts.port != 0:
+            return url
+    raise ValueError("write the broker as redis://host:port/database, or leave it out for the embedded queue")
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
 
 
 class Settings(BaseSettings):
@@ -96,12 +99,7 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _keep_strangers_out(self) -> Self:
-        if (
-            self.host
-            and not self.senders
-            and self.host != "localhost"
-            and not ip_address(self.host).is_loopback
-        ):
+        if self.host and not self.senders and not _is_loopback(self.host):
             raise ValueError("host: name the allowed senders before listening beyond loopback")
         return self
 
