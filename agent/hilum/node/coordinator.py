@@ -1,10 +1,11 @@
 """The node's one thread of decisions: enter what came, follow the workers, advance the due studies."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from hilum.node.assembler import Assembly
 from hilum.node.completeness import Patience
@@ -17,7 +18,8 @@ from hilum.node.tables import StudyRow
 
 log = logging.getLogger(__name__)
 
-BUSY_SECONDS, IDLE_SECONDS = 0.02, 0.1
+WATCH_SECONDS = 0.02
+LOOK_SECONDS = 0.5  # images alone can wait this long: each look takes the interpreter from the receiver
 PAUSE_AFTER_ERROR = 30
 
 
@@ -32,19 +34,27 @@ class Coordinator:
         self._announce = announce
         self._watcher = Watcher(ledger, spool)
         self._patience = Patience(settings.quiet_seconds, time.time())
+        self._look_at = 0.0
 
     def step(self) -> float:
-        self._watcher.step()
+        job_ended = self._watcher.step()
+        if job_ended or self.intake.sender_left or time.time() >= self._look_at:
+            self._look()
+        return WATCH_SECONDS if any(self._spool.jobs.iterdir()) else self._look_at - time.time()
+
+    def _look(self) -> None:
         self.intake.step()
         with self._ledger.read() as session:
-            due = select(StudyRow.id).where(StudyRow.due_at <= time.time()).order_by(StudyRow.due_at)
-            study_ids = session.scalars(due.limit(20)).all()
-        for study_id in study_ids:
+            query = select(StudyRow.id).where(StudyRow.due_at <= time.time()).order_by(StudyRow.due_at)
+            due = session.scalars(query.limit(20)).all()
+        for study_id in due:
             self.intake.step()  # a decision must rest on every image so far
             self._advance(study_id)
-        if study_ids:
+        if due:
             self._announce()
-        return BUSY_SECONDS if any(self._spool.jobs.iterdir()) else IDLE_SECONDS
+        with self._ledger.read() as session:
+            next_due_at = session.scalar(select(func.min(StudyRow.due_at)))
+        self._look_at = min(next_due_at or math.inf, time.time() + LOOK_SECONDS)
 
     def _advance(self, study_id: int) -> None:
         try:

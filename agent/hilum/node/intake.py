@@ -42,6 +42,10 @@ class Intake:
             else:
                 path.unlink()  # torn, so it was never acknowledged
 
+    @property
+    def sender_left(self) -> bool:
+        return any(isinstance(event, Closed) for event in self.events.copy())
+
     def is_being_sent(self, study_id: int) -> bool:
         return any(visit.study_id == study_id for visit in self._visits.values())
 
@@ -52,7 +56,7 @@ class Intake:
 
     def step(self) -> None:
         """Events leave the queue only when their work is done, so a failure loses none."""
-        batch = [self.events[index] for index in range(min(len(self.events), 500))]
+        batch = self.events.copy()
         if not batch:
             return
         visits = dict(self._visits)

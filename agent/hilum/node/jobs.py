@@ -52,14 +52,18 @@ class Watcher:
         self._spool = spool
         self._running: set[str] = set()
 
-    def step(self) -> None:
+    def step(self) -> bool:
+        """Whether a job ended."""
+        ended = False
         for claim in durable.visible(self._spool.claims):
             if not durable.is_held(claim):
                 self._end(claim)
+                ended = True
             elif claim.name not in self._running:
                 with self._ledger.write() as session:
                     _start(session, claim.name)
                 self._running.add(claim.name)
+        return ended
 
     def _end(self, claim: Path) -> None:
         name, spool = claim.name, self._spool

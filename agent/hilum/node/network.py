@@ -1,6 +1,7 @@
 """What Hilum's two ends of a DICOM association share."""
 
 import socket
+import sys
 
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
@@ -29,11 +30,25 @@ def application_entity(ae_title: str) -> AE:
     return entity
 
 
-def send_at_once(event: Event) -> None:
-    """pynetdicom leaves Nagle's algorithm on, which costs 40 ms a message."""
-    assert event.assoc.dul.socket
-    assert event.assoc.dul.socket.socket
-    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+def tune_socket(event: Event) -> None:
+    """Nagle's algorithm costs 40 ms a message on either side, and pynetdicom reads only 4 kB at a time."""
+    transport = event.assoc.dul.socket
+    assert transport
+    assert transport.socket
+    connection = transport.socket
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def recv(nr_bytes: int) -> bytearray:
+        data = bytearray()
+        while len(data) < nr_bytes:
+            if sys.platform == "linux":  # a peer with Nagle's algorithm waits for this acknowledgement
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            if not (part := connection.recv(min(nr_bytes - len(data), MAX_PDU_BYTES))):
+                break
+            data += part
+        return data
+
+    transport.recv = recv  # type: ignore[method-assign]
 
 
 def associate(ae_title: str, destination: Destination, contexts: list[PresentationContext]) -> Association:
@@ -44,7 +59,7 @@ def associate(ae_title: str, destination: Destination, contexts: list[Presentati
             destination.port,
             contexts,
             destination.ae_title,
-            evt_handlers=[(evt.EVT_CONN_OPEN, send_at_once)],
+            evt_handlers=[(evt.EVT_CONN_OPEN, tune_socket)],
         )
     except OSError as error:
         raise UnreachableError(f"its address cannot be used: {error.strerror}") from None

@@ -72,7 +72,7 @@ class Receiver:
             (self._settings.listen_host, self._settings.port),
             block=False,
             evt_handlers=[
-                (evt.EVT_CONN_OPEN, network.send_at_once),
+                (evt.EVT_CONN_OPEN, network.tune_socket),
                 (evt.EVT_REQUESTED, self._negotiate),
                 (evt.EVT_C_STORE, self._store),
                 (evt.EVT_RELEASED, self._close),
