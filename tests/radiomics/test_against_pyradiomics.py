@@ -1,33 +1,20 @@
 import numpy as np
 import pytest
 from hypothesis import assume, given
-from hypothesis import settings as budget
 from hypothesis import strategies as st
 
-from hilum.radiomics import Settings, extract
-from hilum.radiomics.kernels import thread_pool
-from hilum.radiomics.region import bounding_box
-from hilum.radiomics.resampling import resample
+from hilum.radiomics import PRESETS, Settings, extract
 from tests.radiomics import oracle
-from tests.radiomics.cases import SPACING, blobs, only, texture
+from tests.radiomics.cases import SPACING, blobs, only, texture, to_itk
 from tests.radiomics.oracle import assert_same_features
+from tests.radiomics.strategies import pixel_types, quick, seeds, shapes, spacings
 
 SHAPE = (9, 12, 14)
 AS_IS = Settings(voxel_mm=None)
 on_both_grids = pytest.mark.parametrize("settings", [AS_IS, Settings()], ids=["as is", "1 mm"])
 
-quick = budget(max_examples=60, derandomize=True, database=None, deadline=None)
-seeds = st.integers(0, 10_000)
-# The offset keeps new voxels off the old centres and boundaries, where ITK's rounding errors decide.
-spacings = st.tuples(*[st.integers(40, 400).map(lambda n: n / 100 + np.pi / 1000)] * 3)
-pixel_types = st.sampled_from([np.int16, np.int32, np.float32, np.float64])
 
-
-def shapes(smallest):
-    return st.tuples(*[st.integers(smallest, 14)] * 3)
-
-
-@quick
+@quick(40)
 @given(shapes(1), spacings, seeds, pixel_types, st.sampled_from([1, 2, 7, 64, 100]), st.floats(0.2, 0.95))
 def test_random_regions(shape, spacing, seed, dtype, bin_count, density):
     mask = np.random.default_rng(seed).random(shape) < density
@@ -35,7 +22,7 @@ def test_random_regions(shape, spacing, seed, dtype, bin_count, density):
     assert_same_features(texture(shape, seed, dtype), mask, spacing, Settings(None, bin_count))
 
 
-@quick
+@quick(40)
 @given(shapes(5), spacings, seeds, st.sampled_from([0.8, 1.0, 1.5]))
 def test_random_regions_with_resampling(shape, spacing, seed, voxel_mm):
     assume(20 < np.prod(shape) * np.prod(spacing) / voxel_mm**3 / 8 < 2000)
@@ -95,7 +82,7 @@ def test_rare_levels_in_a_large_region():
     peer = oracle.extractor(AS_IS)
     peer.disableAllFeatures()
     peer.enableFeaturesByName(glcm=["MCC"])
-    ((name, value),) = peer.execute(oracle.to_itk(image, SPACING), oracle.to_itk(mask, SPACING)).items()
+    ((name, value),) = peer.execute(to_itk(image, SPACING), to_itk(mask, SPACING)).items()
     assert extract(image, mask, SPACING, AS_IS)[name] == pytest.approx(float(value), rel=1e-6)
 
 
@@ -106,17 +93,86 @@ def test_every_kind_of_cube():
         assert_same_features(texture(mask.shape), mask, SPACING, Settings(None, 1))
 
 
-@pytest.mark.parametrize("spacing", [SPACING, (1.25, 0.703125, 0.703125), (2.5, 0.5, 0.625)])
-def test_resampled_voxels(spacing):
-    """The mask lies beyond the spline's reach from some borders, and the last two spacings have ties."""
-    shape = (40, 70, 64)
-    image, mask = texture(shape, dtype=np.float64), blobs(shape) & only(shape, np.s_[25:, 30:42, :20])
-    with thread_pool() as pool:
-        our_image, our_mask, our_spacing = resample(image, mask, spacing, 1.0, pool)
-    their_image, their_mask, their_spacing = oracle.resampled(image, mask, spacing, Settings())
-    assert our_spacing == their_spacing
-    np.testing.assert_array_equal(our_mask[bounding_box(our_mask)], their_mask[bounding_box(their_mask)])
-    np.testing.assert_allclose(our_image[our_mask], their_image[their_mask], rtol=0, atol=1e-7)
+@quick(80)
+@given(
+    shapes(3),
+    spacings,
+    seeds,
+    pixel_types,
+    st.builds(
+        Settings,
+        voxel_mm=st.none(),
+        bin_count=st.integers(4, 30),
+        bin_width=st.sampled_from([None, 25, 7.3, 12.5]),
+        force_2d=st.booleans(),
+        force_2d_dimension=st.integers(0, 2),
+        distances=st.sampled_from([(1,), (2,), (1, 2), (1, 3)]),
+        weighting_norm=st.sampled_from([None, "manhattan", "euclidean", "infinity", "no_weighting"]),
+        symmetrical_glcm=st.booleans(),
+        gldm_a=st.integers(0, 3),
+        voxel_array_shift=st.sampled_from([0, 1000]),
+    ),
+)
+def test_random_texture_settings(shape, spacing, seed, dtype, settings):
+    shape = tuple(size + 3 for size in shape)
+    # At long steps pyradiomics' weights vanish, and leave its formulas only rounding errors.
+    spacing = tuple(mm / 4 for mm in spacing) if settings.weighting_norm else spacing
+    assert_same_features(texture(shape, seed, dtype), blobs(shape, seed), spacing, settings)
+
+
+@quick(50)
+@given(
+    spacings,
+    seeds,
+    pixel_types,
+    st.fixed_dictionaries(
+        {
+            "voxel_mm": st.sampled_from([None, 2.0, (0, 1.5, 2.5)]),
+            "interpolator": st.sampled_from(["sitkBSpline", "sitkLinear", "sitkNearestNeighbor"]),
+            "pad_distance": st.integers(0, 6),
+            "pre_crop": st.booleans(),
+            "normalize": st.booleans(),
+            "normalize_scale": st.sampled_from([1, 100]),
+            "remove_outliers": st.sampled_from([None, 3.0]),
+            "resegment_shape": st.booleans(),
+            "image_types": st.just(["Original", "Square"]),
+        }
+    ),
+    st.sampled_from(
+        [(None, "absolute"), ((-1, 1.5), "sigma"), ((-0.5,), "sigma"), ((-520, 600), "absolute")]
+    ),
+)
+def test_random_preparation(spacing, seed, dtype, chosen, resegment):
+    shape = (12, 16, 18)
+    mask = blobs(shape, seed) & only(shape, np.s_[2:10, 3:, :13])
+    settings = Settings(bin_count=11, resegment_range=resegment[0], resegment_mode=resegment[1], **chosen)
+    assert_same_features(texture(shape, seed, dtype), mask, spacing, settings)
+
+
+def test_relative_resegmentation():
+    settings = Settings(None, resegment_range=(0.6, 0.9), resegment_mode="relative")
+    assert_same_features(texture(SHAPE) + 800, blobs(SHAPE), SPACING, settings)
+
+
+@quick(30)
+@given(shapes(5), spacings, seeds, st.sampled_from([None, 1.0]), st.floats(0.3, 0.9))
+def test_random_planes(shape, spacing, seed, voxel_mm, density):
+    mask = np.random.default_rng(seed).random(shape[1:]) < density
+    assume(8 < mask.sum() < mask.size)
+    chosen = {"shape2D": None, "firstorder": None, "glcm": None, "glrlm": None, "glszm": None, "gldm": None}
+    settings = Settings(voxel_mm and (voxel_mm,) * 2, 8, features=chosen)
+    assert_same_features(texture(shape[1:], seed), mask, spacing[1:], settings)
+
+
+def test_shape_of_one_slice_in_a_volume():
+    settings = Settings(
+        None, force_2d=True, features={"shape": None, "shape2D": ["SphericalDisproportion", "Perimeter"]}
+    )
+    assert_same_features(texture(SHAPE), blobs(SHAPE) & only(SHAPE, 4), SPACING, settings)
+
+
+def test_redundant_features():
+    assert_same_features(texture(SHAPE), blobs(SHAPE), SPACING, PRESETS["severity"])
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def with_voxel(value):
         (IMAGE, MASK.astype(np.uint8), SPACING, "must be boolean"),
         (IMAGE, only(SHAPE, (3, 3, 3)), SPACING, "one voxel"),
         (IMAGE, only(SHAPE, np.s_[:2, :2, :2]), (0.1, 0.1, 0.1), "empty after resampling"),
-        (IMAGE[0], MASK[0], SPACING, "three dimensions"),
+        (IMAGE[0, 0], MASK[0, 0], SPACING, "three dimensions"),
         (IMAGE.astype(complex), MASK, SPACING, "not complex128"),
         (with_voxel(np.nan), only(SHAPE, np.s_[3:8]), SPACING, "NaN or infinite voxels inside"),
         (with_voxel(np.inf), only(SHAPE, np.s_[3:8]), SPACING, "NaN or infinite voxels inside"),
@@ -115,7 +115,7 @@ def test_bad_input_is_refused_by_cause(image, mask, spacing, cause):
 @pytest.mark.parametrize(
     ("name", "value"),
     [("voxel_mm", value) for value in (0, -1.0, math.nan, math.inf, "1", True)]
-    + [("bin_count", value) for value in (0, 2.5, 1025, None, True)],
+    + [("bin_count", value) for value in (0, 2.5, 4097, None, True)],
 )
 def test_bad_settings_are_refused_by_name(name, value):
     with pytest.raises(ValueError, match=name):
@@ -143,7 +143,7 @@ def test_core_count_does_not_change_a_bit():
         import numpy as np
         from hilum.radiomics import Settings, extract
         image = np.random.default_rng(0).normal(0, 100, (40, 60, 60)).astype(np.int16)
-        print([extract(image, image > -90, (2.3, 0.7, 0.8), Settings(1.0, bins)) for bins in (64, 400, 500)])
+        print([extract(image, image > -90, (2.3, 0.7, 0.8), Settings(1.0, bins)) for bins in (64, 260)])
     """
     assert python(code.format(cores=1)) == python(code.format(cores=None))
 

@@ -1,11 +1,16 @@
 """From intensities to grey levels."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hilum.radiomics.region import Counts, Floats, Image, Region
+from hilum.radiomics.kernels import for_kernels, kernel
+from hilum.radiomics.region import Axes, Counts, Floats, Image, Indices, Region
+from hilum.radiomics.scan import finite
+from hilum.radiomics.settings import MAX_LEVELS, Settings
 
 Levels = NDArray[np.uint16]
 
@@ -14,45 +19,67 @@ Levels = NDArray[np.uint16]
 class Discretised:
     """One image within one region.
 
-    `intensities` are the distinct values, ascending, and `counts` their voxels. `levels` is flat, on the
-    region's grid: 0 outside, and from 1 inside. `histogram` counts the voxels of each level.
+    `levels` is flat, on the region's grid: 0 outside, and from 1 inside. `histogram` counts the voxels of
+    each level. Texture runs along `axes`.
     """
 
     region: Region
-    intensities: Floats
-    counts: Counts
     levels: Levels
     histogram: Counts
+    axes: Axes
+    settings: Settings
 
-    @property
+    @cached_property
     def present(self) -> NDArray[np.intp]:
         """The grey levels that occur."""
         return np.flatnonzero(self.histogram)
 
 
-def discretise(image: Image, region: Region, bin_count: int) -> Discretised:
-    values = region.values(image)
-    if values.dtype.kind in "iu" and values.itemsize <= 2:
-        # So few values are possible that counting and a look-up table beat sorting and searching.
-        codes = values.view(f"u{values.itemsize}")
-        tally = np.bincount(codes)
-        seen = np.flatnonzero(tally)
-        seen = seen[np.argsort(seen.astype(values.dtype))]
-        intensities, counts = seen.astype(values.dtype), tally[seen]
-        edges = _lower_edges(intensities, bin_count)
-        table = np.zeros(len(tally), np.uint16)
-        table[seen] = np.digitize(intensities, edges)
-        inside = table[codes]
-    else:
-        intensities, counts = np.unique(values, return_counts=True)
-        edges = _lower_edges(intensities, bin_count)
-        inside = np.digitize(values, edges).astype(np.uint16)
-    levels = np.zeros(region.mask.size, np.uint16)
-    levels[region.mask.ravel()] = inside
-    histogram = np.bincount(np.digitize(intensities, edges), counts).astype(np.int64)
-    return Discretised(region, intensities.astype(np.float64), counts, levels, histogram)
+def discretise(values: Image, region: Region, axes: Axes, settings: Settings) -> Discretised:
+    edges = _lower_edges(values.min(), values.max(), settings).astype(np.float64)
+    levels, histogram = np.zeros(region.mask.size, np.uint16), np.zeros(len(edges) + 1, np.int64)
+    _assign_levels(
+        for_kernels(values), np.array([-np.inf, *edges[1:], np.inf]), region.spans, levels, histogram
+    )
+    return Discretised(region, levels, histogram[: np.flatnonzero(histogram)[-1] + 1], axes, settings)
 
 
-def _lower_edges(intensities: Image, bin_count: int) -> Image:
+def _lower_edges(lowest: Any, highest: Any, settings: Settings) -> Image:
     """NumPy's own edges, in the image's type, so that a value on an edge falls as it does in pyradiomics."""
-    return np.histogram_bin_edges(intensities, bin_count)[:-1]
+    finite(np.array([lowest, highest]), "a filter")
+    width, start = settings.bin_width, settings.bin_minimum
+    if width is None:
+        if start is not None:
+            raise ValueError("binMinimum goes with binWidth, not with binCount")
+        if lowest.dtype.kind == "f" and highest - lowest <= 2 * settings.bin_count * np.spacing(abs(highest)):
+            lowest = highest  # flat but for rounding
+        return np.histogram_bin_edges(np.array([lowest, highest]), settings.bin_count)[:-1]
+    if lowest.dtype.kind != "f":
+        lowest, highest = int(lowest), int(highest)
+    if start is None:
+        start = lowest if settings.convention == "ibsi" else lowest - lowest % width
+    if (highest - start) / width >= MAX_LEVELS:
+        raise ValueError(
+            f"a binWidth of {width:g} cuts the values from {start:g} to {highest:g} into more than "
+            f"{MAX_LEVELS} grey levels: widen the bins, or set binCount or normalize"
+        )
+    return np.arange(start, max(highest, start) + 2 * width, width)
+
+
+@kernel
+def _assign_levels(values: Image, edges: Floats, spans: Indices, levels: Levels, histogram: Counts) -> None:
+    """Level n runs from edge n − 1 to edge n. A guess from the even spacing beats a search."""
+    top = len(edges) - 1
+    per_unit = (top - 2) / (edges[top - 1] - edges[1]) if top > 2 and edges[top - 1] > edges[1] else 0.0
+    origin, one, at = edges[1] if per_unit else 0.0, np.uint64(1), np.uint64(0)
+    for span in range(len(spans)):
+        for voxel in range(spans[span, 0], spans[span, 1]):
+            value = values[at]
+            level = np.uint64(min(max((value - origin) * per_unit + 2, 1.0), top))
+            while value < edges[level - one]:
+                level -= one
+            while value >= edges[level]:
+                level += one
+            levels[voxel] = level
+            histogram[level] += 1
+            at += one

@@ -1,5 +1,6 @@
 """Statistics of discrete distributions. Probabilities run along the last axis."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,13 @@ Features = dict[str, Any]
 
 def mean(p: Floats, values: NDArray[Any]) -> Floats:
     # Not a matrix product: BLAS splits its sums by the number of cores.
-    return np.asarray((p * values).sum(axis=-1))
+    weighted: Floats = np.add.reduce(p * values, -1)
+    return weighted
 
 
 def central_moment(p: Floats, values: NDArray[Any], order: int) -> Floats:
-    return mean(p, (values - mean(p, values)[..., None]) ** order)
+    gap = values - mean(p, values)[..., None]
+    return mean(p, math.prod([gap] * (order - 1), start=gap))  # NumPy's power is slow on negative numbers
 
 
 def entropy(p: Floats, q: Floats | None = None) -> Floats:
@@ -28,7 +31,9 @@ def entropy(p: Floats, q: Floats | None = None) -> Floats:
     return -mean(p, np.log2((p if q is None else q) + EPS))
 
 
-def ratio(numerator: Any, denominator: Any, otherwise: float) -> Floats:
+def ratio(numerator: Any, denominator: Any, otherwise: float) -> Any:
     """A quotient that is `otherwise` where the denominator is zero."""
+    if isinstance(denominator, float | int):
+        return numerator / denominator if denominator else otherwise
     defined = denominator != 0
     return np.where(defined, numerator / np.where(defined, denominator, 1), otherwise)

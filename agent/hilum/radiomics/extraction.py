@@ -1,16 +1,22 @@
-"""From an image and a mask to named features."""
+"""From arrays to named features, filtered images and CoLlAGe maps."""
 
-import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
-from hilum.radiomics import firstorder, glcm, glrlm, glszm, neighbourhood, shape
-from hilum.radiomics.discretisation import discretise
-from hilum.radiomics.distributions import Features
+from hilum.radiomics import original_engine
+from hilum.radiomics.collage.maps import maps
+from hilum.radiomics.devices import choose_device
+from hilum.radiomics.filters import FILTERS
 from hilum.radiomics.kernels import thread_pool
-from hilum.radiomics.region import Image, Mask, Region, Spacing
-from hilum.radiomics.resampling import resample
-from hilum.radiomics.settings import Settings, is_length
+from hilum.radiomics.measurement import Values, measure
+from hilum.radiomics.preparation import Preparation
+from hilum.radiomics.region import Image, Mask, Region
+from hilum.radiomics.scan import Scan, mask_of, scan_of
+from hilum.radiomics.scene import Scene
+from hilum.radiomics.settings import Settings
 
 # Raise this with any change that moves a value: caches, output UIDs and trained models depend on it.
 VERSION = "1"
@@ -18,67 +24,89 @@ VERSION = "1"
 _DEFAULTS = Settings()
 
 
-def extract(image: Image, mask: Mask, spacing: Spacing, settings: Settings = _DEFAULTS) -> dict[str, float]:
-    """The 107 default pyradiomics features of the masked region, by pyradiomics' names and in its order.
+def extract(
+    image: Image,
+    mask: Mask,
+    spacing: tuple[float, ...],
+    settings: Settings = _DEFAULTS,
+    *,
+    device: str = "auto",
+) -> Values:
+    """The features of the masked region, by pyradiomics' names and in its order: by default its 107.
 
-    The arrays and `spacing`, in millimetres, are (z, y, x). Raises ValueError for input that has no
-    features, such as an empty mask.
+    The arrays and `spacing`, in millimetres, are (z, y, x) or (y, x). `device` is "auto", "cpu", "cuda" or
+    "cuda:N". Raises ValueError for input that has no features, such as an empty mask.
     """
-    _check(image, mask, spacing)
-    spacing = float(spacing[0]), float(spacing[1]), float(spacing[2])
-    image = image.astype(image.dtype.newbyteorder("="), copy=False)
-    with thread_pool() as pool:
-        if settings.voxel_mm is not None:
-            image, mask, spacing = resample(image, mask, spacing, float(settings.voxel_mm), pool)
-        region = Region(mask, spacing)
-        if region.voxel_count == 1:
-            raise ValueError("the mask holds one voxel, which has no texture")
-        form = pool.submit(shape.features, region)
-        discretised = discretise(image, region, settings.bin_count)
-        # The longest task goes first.
-        zones = pool.submit(glszm.features, discretised)
-        neighbours = pool.submit(neighbourhood.features, discretised)
-        pairs = pool.submit(glcm.features, discretised)
-        runs = pool.submit(glrlm.features, discretised)
-        classes = {
-            "shape": form.result(),
-            "firstorder": firstorder.features(discretised),
-            "glcm": pairs.result(),
-            "gldm": neighbours.result()["gldm"],
-            "glrlm": runs.result(),
-            "glszm": zones.result(),
-            "ngtdm": neighbours.result()["ngtdm"],
-        }
-    return _named("original", classes)
+    return extract_regions(image, {"": mask}, spacing, settings, device=device)[""]
 
 
-def warm_up() -> None:
-    """Compile every kernel that `extract` needs for int16 images, or load it from the cache."""
-    image = np.arange(27, dtype=np.int16).reshape(3, 3, 3)
-    extract(image, image > 0, (2.0, 2.0, 2.0))
+def extract_regions(
+    image: Image,
+    masks: Mapping[str, Mask],
+    spacing: tuple[float, ...],
+    settings: Settings = _DEFAULTS,
+    *,
+    device: str = "auto",
+    skip_unusable: bool = False,
+) -> dict[str, Values]:
+    """`extract` for several masks, which may overlap. The image is resampled and filtered once for all.
+
+    With `skip_unusable`, a mask that is empty or too small is left out of the result.
+    """
+    scan, volumes = scan_of(image, spacing), {name: mask_of(mask, image) for name, mask in masks.items()}
+    if settings.engine == "pyradiomics":
+        return original_engine.extract(scan, volumes, settings, skip_unusable)
+    with prepared(scan, volumes, settings, device, skip_unusable) as scenes:
+        results = {name: values for scene in scenes for name, values in measure(scene, settings).items()}
+    return {name: results[name] for name in masks if name in results}
 
 
-def _check(image: Image, mask: Mask, spacing: Spacing) -> None:
-    if image.ndim != 3:
-        raise ValueError(f"the image must have three dimensions, not {image.ndim}")
-    if image.dtype.kind not in "iu" and image.dtype.type not in (np.float32, np.float64):
-        raise ValueError(f"the image must hold integers, float32 or float64, not {image.dtype}")
-    if mask.shape != image.shape:
-        raise ValueError(f"the mask's shape {mask.shape} differs from the image's {image.shape}")
-    if mask.dtype != np.bool_:
-        raise ValueError(f"the mask must be boolean, not {mask.dtype}: choose a label, as in `labels == 1`")
-    if len(spacing) != 3 or not all(map(is_length, spacing)):
-        raise ValueError(f"the spacing must be three positive numbers, not {spacing}")
-    if not mask.any():
-        raise ValueError("the mask is empty")
-    if image.dtype.kind == "f" and not np.isfinite(image).all(where=mask):
-        raise ValueError("the image has NaN or infinite voxels inside the mask")
+def filtered_images(
+    image: Image, spacing: tuple[float, ...], settings: Settings, *, device: str = "auto"
+) -> Iterator[tuple[str, Image]]:
+    """Each of the image types in `settings`, whole and on the image's own grid."""
+    scan = scan_of(image, spacing)
+    with prepared(scan, {"": np.ones(scan.voxels.shape, bool)}, _on_own_grid(settings), device) as (scene,):
+        for kind, chosen in settings.per_image_type():
+            for name, response in FILTERS[kind](scene, chosen):
+                yield (
+                    name,
+                    _painted(response(scene.rois[0]), scene.rois[0].region, scene, scan).reshape(image.shape),
+                )
 
 
-def _named(image_type: str, classes: dict[str, Features]) -> dict[str, float]:
-    """Average each feature over its directions, and name and order it as pyradiomics does."""
-    return {
-        f"{image_type}_{group}_{name}": float(np.mean(values[name])) if np.size(values[name]) else math.nan
-        for group, values in classes.items()
-        for name in sorted(values, key=lambda name: f"{name}FeatureValue")
-    }
+def collage_maps(
+    image: Image, mask: Mask, settings: Settings = _DEFAULTS, *, device: str = "auto"
+) -> Iterator[tuple[str, Image]]:
+    """The 26 CoLlAGe maps, or 13 in 2D, on the image's own grid and NaN outside the mask."""
+    scan = scan_of(image, (1,) * image.ndim)
+    with prepared(scan, {"": mask_of(mask, image)}, _on_own_grid(settings), device) as (scene,):
+        for roi, each in maps(scene, settings):
+            for name, values in each.items():
+                yield name, _painted(values, roi.region, scene, scan).reshape(image.shape)
+
+
+def warm_up(settings: Settings = _DEFAULTS) -> None:
+    """Compile every kernel that these settings need for int16 images, or load it from the cache."""
+    image = np.arange(8**3, dtype=np.int16).reshape(8, 8, 8)
+    small = replace(_on_own_grid(settings), voxel_mm=1.0, minimum_roi_size=None, engine="hilum")
+    extract(image, image > 0, (2.0, 2.0, 2.0), replace(small, resegment_range=None), device="cpu")
+
+
+@contextmanager
+def prepared(
+    scan: Scan, masks: Mapping[str, Mask], settings: Settings, device: str, skip_unusable: bool = False
+) -> Iterator[Iterator[Scene]]:
+    preparation = Preparation(scan, masks, settings, skip_unusable)
+    with thread_pool(preparation.voxels) as pool:
+        yield preparation.scenes(choose_device(device, pool, preparation.voxels))
+
+
+def _on_own_grid(settings: Settings) -> Settings:
+    return replace(settings, voxel_mm=None, resize_box=None)
+
+
+def _painted(values: Image, region: Region, scene: Scene, scan: Scan) -> Image:
+    volume = np.full(scan.voxels.shape, np.nan, np.promote_types(values.dtype, np.float32))
+    volume[scene.window][region.box][region.inside] = values
+    return volume

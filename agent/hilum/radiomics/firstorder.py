@@ -1,51 +1,81 @@
 """Statistics of the intensities, regardless of where they lie."""
 
+from bisect import bisect_left, bisect_right
+
 import numpy as np
 
 from hilum.radiomics.discretisation import Discretised
-from hilum.radiomics.distributions import Features, central_moment, entropy, mean, ratio
-from hilum.radiomics.region import Counts, Floats
+from hilum.radiomics.distributions import Features, entropy, mean, ratio
+from hilum.radiomics.kernels import for_kernels, kernel
+from hilum.radiomics.region import Floats, Image
+
+_FRACTIONS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+_BLOCK = 1024
 
 
-def features(image: Discretised) -> Features:
-    x, counts, voxels = image.intensities, image.counts, image.region.voxel_count
-    p, p_level = counts / voxels, image.histogram / voxels
-    p10, p25, median, p75, p90 = _quantiles(x, counts, np.array([0.1, 0.25, 0.5, 0.75, 0.9]))
-    robust = (p10 <= x) & (x <= p90)
-    energy = (counts * x**2).sum()
-    variance = central_moment(p, x, 2)
+def statistics(values: Image, shift: float = 0) -> Features:
+    """The features that need no grey levels. Sorts the values in place, since a copy costs as much."""
+    x = for_kernels(values)
+    x.sort()
+    rank = _FRACTIONS * (len(x) - 1)  # interpolated linearly between voxels in rank order
+    below, above = x[np.array([np.floor(rank), np.ceil(rank)], np.intp)].astype(np.float64)
+    p10, p25, median, p75, p90 = below + (above - below) * (rank % 1)
+    average, deviation, variance, third, fourth = _moments(x)
+    robust = x[bisect_left(x, p10, key=float) : bisect_right(x, p90, key=float)]
+    lowest, highest = float(x[0]), float(x[-1])
+    mean_square = variance + (average + shift) ** 2
     return {
         "10Percentile": p10,
         "90Percentile": p90,
-        "Energy": energy,
-        "Entropy": entropy(p_level),
+        "Energy": mean_square * len(x),
         "InterquartileRange": p75 - p25,
-        "Kurtosis": ratio(central_moment(p, x, 4), variance**2, 0),
-        "Maximum": x[-1],
-        "Mean": mean(p, x),
-        "MeanAbsoluteDeviation": _absolute_deviation(x, counts),
+        "Kurtosis": ratio(fourth, variance**2, 0),
+        "Maximum": highest,
+        "Mean": average,
+        "MeanAbsoluteDeviation": deviation,
         "Median": median,
-        "Minimum": x[0],
-        "Range": x[-1] - x[0],
-        "RobustMeanAbsoluteDeviation": _absolute_deviation(x[robust], counts[robust]),
-        "RootMeanSquared": np.sqrt(energy / voxels),
-        "Skewness": ratio(central_moment(p, x, 3), variance**1.5, 0),
-        "TotalEnergy": energy * image.region.voxel_volume,
-        "Uniformity": mean(p_level, p_level),
+        "Minimum": lowest,
+        "Range": highest - lowest,
+        # Two different voxels have nothing between their 10th and 90th percentiles.
+        "RobustMeanAbsoluteDeviation": _moments(robust)[1] if len(robust) else np.nan,
+        "RootMeanSquared": np.sqrt(mean_square),
+        "Skewness": ratio(third, variance**1.5, 0),
+        "StandardDeviation": np.sqrt(variance),
         "Variance": variance,
     }
 
 
-def _quantiles(x: Floats, counts: Counts, fractions: Floats) -> Floats:
-    """Interpolated linearly between voxels in rank order."""
-    cumulative = counts.cumsum()
-    rank = fractions * (cumulative[-1] - 1)
-    below, above = x[np.searchsorted(cumulative, [np.floor(rank), np.ceil(rank)], side="right")]
-    return np.asarray(below + (above - below) * (rank % 1))
+def features(image: Discretised, values: Image) -> Features:
+    plain = statistics(values, image.settings.voxel_array_shift)
+    if image.settings.convention == "ibsi" and plain["Variance"]:
+        plain["Kurtosis"] -= 3
+    p = image.histogram / image.region.voxel_count
+    return plain | {
+        "Entropy": entropy(p),
+        "TotalEnergy": plain["Energy"] * image.region.voxel_volume,
+        "Uniformity": mean(p, p),
+    }
 
 
-def _absolute_deviation(x: Floats, counts: Counts) -> float:
-    if not len(x):  # two different voxels have nothing between their 10th and 90th percentiles
-        return np.nan
-    p = counts / counts.sum()
-    return float(mean(p, np.abs(x - mean(p, x))))
+def _moments(x: Image) -> tuple[float, ...]:
+    """Of sorted values: the mean, the mean absolute deviation, and the central moments 2 to 4."""
+    # A flat region has no variance, rather than a rounding error.
+    average = float(x[0] if x[0] == x[-1] else x.sum(dtype=np.float64) / len(x))
+    sums = np.empty((4, -(-len(x) // _BLOCK)))
+    _sum_powers(x, average, sums)
+    return average, *(sums.sum(axis=1) / len(x))
+
+
+@kernel
+def _sum_powers(x: Image, centre: float, sums: Floats) -> None:
+    """Block by block, since one long sum would gather rounding errors."""
+    for block in range(sums.shape[1]):
+        first = second = third = fourth = 0.0
+        for value in x[block * _BLOCK : (block + 1) * _BLOCK]:
+            gap = value - centre
+            square = gap * gap
+            first += abs(gap)
+            second += square
+            third += square * gap
+            fourth += square * square
+        sums[0, block], sums[1, block], sums[2, block], sums[3, block] = first, second, third, fourth

@@ -1,5 +1,7 @@
 """Grey level run lengths: straight lines of one level, in each direction."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,23 +9,24 @@ from hilum.radiomics import size_matrix
 from hilum.radiomics.discretisation import Discretised, Levels
 from hilum.radiomics.distributions import Features
 from hilum.radiomics.kernels import kernel
-from hilum.radiomics.region import DIRECTIONS, Counts, Indices, Region
+from hilum.radiomics.region import Counts, Indices, Region, directions, ring
+from hilum.radiomics.weighting import merged, step_lengths
 
 
 def features(image: Discretised) -> Features:
-    region = image.region
-    lengths = np.arange(1, max(region.mask.shape))
-    at_least = np.zeros((len(region.steps), len(image.histogram), len(lengths) + 1), np.int64)
-    _count_runs(image.levels, region.spans, region.steps, np.zeros(region.ring_size(), np.uint32), at_least)
-    runs = -np.diff(at_least)
-    kept = [
-        matrix[:, 1:].any() or _has_extent(region, direction)
-        for matrix, direction in zip(runs, DIRECTIONS, strict=True)
-    ]
+    region, ways, norm = image.region, directions(image.axes), image.settings.weighting_norm
+    lengths, steps = np.arange(1, max(region.inside.shape) + 1), region.steps(ways)
+    at_least = np.zeros((len(steps), len(image.histogram), len(lengths) + 1), np.int64)
+    _count_runs(image.levels, region.spans, steps, ring(steps), at_least)
+    longest = np.count_nonzero(at_least.any(axis=1), axis=1)
+    kept = [run > 1 or _has_extent(region, way) for run, way in zip(longest, ways, strict=True)]
+    runs: NDArray[Any] = -np.diff(at_least[kept, :, : longest.max() + 1])
+    if norm and len(runs):
+        runs = merged(runs, step_lengths(ways[kept], region.spacing, norm, 1))
     return size_matrix.features(
         image,
-        runs[kept],
-        lengths,
+        runs,
+        lengths[: longest.max()],
         small="ShortRun",
         large="LongRun",
         size="RunLength",
@@ -34,20 +37,20 @@ def features(image: Discretised) -> Features:
 
 @kernel
 def _count_runs(
-    levels: Levels, spans: Indices, steps: Indices, ring: NDArray[np.uint32], at_least: Counts
+    levels: Levels, spans: Indices, steps: Indices, places: NDArray[np.uint32], at_least: Counts
 ) -> None:
     """Count each voxel by its place in its run, which counts the runs that reach each length.
 
     Unlike following each run to its end, that needs no unpredictable branch.
     """
-    wrap = np.uint64(len(ring) - 1)
+    wrap = np.uint64(len(places) - 1)
     for direction, step in enumerate(steps):
         matrix = at_least[direction]
         for span in range(len(spans)):
             for voxel in range(spans[span, 0], spans[span, 1]):
                 level, before = levels[voxel], voxel - step
-                place = np.uint32(ring[before & wrap] * (levels[before] == level))
-                ring[voxel & wrap] = place + 1
+                place = np.uint32(places[before & wrap] * (levels[before] == level))
+                places[voxel & wrap] = place + 1
                 matrix[level, place] += 1
 
 

@@ -1,4 +1,4 @@
-"""Grey level size zones: 26-connected patches of one level."""
+"""Grey level size zones: patches of one level, connected by faces, edges or corners."""
 
 from functools import cache
 
@@ -9,22 +9,20 @@ from hilum.radiomics import size_matrix
 from hilum.radiomics.discretisation import Discretised, Levels
 from hilum.radiomics.distributions import Features
 from hilum.radiomics.kernels import kernel
-from hilum.radiomics.region import DIRECTIONS, Indices
+from hilum.radiomics.region import Axes, Indices, Region, directions, ring
 
 Labels = NDArray[np.uint32]
 
 
 def features(image: Discretised) -> Features:
-    region = image.region
-    parent, size = np.zeros((2, region.voxel_count), np.uint32)
-    level = np.zeros(region.voxel_count, np.uint16)
-    ring = np.zeros(region.ring_size(), np.uint32)
-    _label_zones(image.levels, region.spans, region.steps, _links(), ring, parent, size, level)
-    zones = np.flatnonzero(size)
+    size, level = zones(image.levels, image.region, image.axes)
     # Only the sizes that occur get a column: one zone can hold millions of voxels.
-    sizes, column = np.unique(size[zones], return_inverse=True)
+    sizes = np.flatnonzero(np.bincount(size))
+    rank = np.zeros(sizes[-1] + 1, np.intp)
+    rank[sizes] = np.arange(len(sizes))
+    column = rank[size]
     shape = (1, len(image.histogram), len(sizes))
-    counts = np.bincount(level[zones] * np.intp(len(sizes)) + column, minlength=np.prod(shape)).reshape(shape)
+    counts = np.bincount(level * np.intp(len(sizes)) + column, minlength=shape[1] * shape[2]).reshape(shape)
     return size_matrix.features(
         image,
         counts,
@@ -37,15 +35,24 @@ def features(image: Discretised) -> Features:
     )
 
 
+def zones(levels: Levels, region: Region, axes: Axes) -> tuple[Labels, Levels]:
+    """The size and the level of each zone."""
+    parent, size = np.zeros((2, region.voxel_count), np.uint32)
+    level, steps = np.zeros(region.voxel_count, np.uint16), region.steps(directions(axes))
+    labels = _label_zones(levels, region.spans, steps, _links(axes), ring(steps), parent, size, level)
+    roots = np.flatnonzero(size[:labels] > 0)
+    return size[roots], level[roots]
+
+
 @cache
-def _links() -> NDArray[np.int8]:
-    """For each set of earlier neighbours, as 13 bits: one neighbour from each touching group, then −1.
+def _links(axes: Axes) -> NDArray[np.int8]:
+    """For each set of earlier neighbours, as bits: one neighbour from each touching group, then −1.
 
     Earlier neighbours of one level that touch each other are in one zone already, so one stands for all.
     """
-    count = len(DIRECTIONS)
-    touching = (np.abs(DIRECTIONS[:, None] - DIRECTIONS).max(axis=2) <= 1) @ (1 << np.arange(count))
-    links = np.full((1 << count, 8), -1, np.int8)
+    ways = directions(axes)
+    touching = (np.abs(ways[:, None] - ways).max(axis=2) <= 1) @ (1 << np.arange(len(ways)))
+    links = np.full((1 << len(ways), 8), -1, np.int8)
     _fill_links(touching, links)
     return links
 
@@ -73,25 +80,25 @@ def _label_zones(
     spans: Indices,
     steps: Indices,
     links: NDArray[np.int8],
-    ring: Labels,
+    recent: Labels,
     parent: Labels,
     size: Labels,
     level: Levels,
-) -> None:
+) -> int:
     """Union-find in one pass. Leaves each zone's size and level at its root label, and size 0 elsewhere."""
-    wrap = np.uint64(len(ring) - 1)
+    wrap = np.uint64(len(recent) - 1)
     labels = 0
     for span in range(len(spans)):
         for voxel in range(spans[span, 0], spans[span, 1]):
             alike = 0
-            for direction in range(13):
+            for direction in range(len(steps)):
                 alike |= (levels[voxel - steps[direction]] == levels[voxel]) << direction
             if alike:
-                zone, link = ring[(voxel - steps[links[alike, 0]]) & wrap], 1
+                zone, link = recent[(voxel - steps[links[alike, 0]]) & wrap], 1
                 while links[alike, link] >= 0:
                     one, other = (
                         _root(parent, zone),
-                        _root(parent, ring[(voxel - steps[links[alike, link]]) & wrap]),
+                        _root(parent, recent[(voxel - steps[links[alike, link]]) & wrap]),
                     )
                     zone = min(one, other)
                     parent[max(one, other)] = zone
@@ -100,12 +107,13 @@ def _label_zones(
                 zone = np.uint32(labels)
                 parent[zone], level[zone] = zone, levels[voxel]
                 labels += 1
-            ring[voxel & wrap] = zone
+            recent[voxel & wrap] = zone
             size[zone] += 1
     for label in range(labels - 1, 0, -1):  # a parent always has a lower label than its children
         if parent[label] != label:
             size[parent[label]] += size[label]
             size[label] = 0
+    return labels
 
 
 @kernel

@@ -7,17 +7,21 @@ never changes a result.
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 # There are about this many independent tasks, and each thread holds its own scratch memory.
 _MAX_THREADS = 8
+# Below this many voxels, tasks are mostly Python, and threads only wait for each other.
+_THREADS_PAY_FROM = 50_000
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -28,7 +32,21 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], dispatcher)
 
 
-def thread_pool() -> ThreadPoolExecutor:
+def for_kernels(values: NDArray[Any]) -> NDArray[Any]:
+    """In one of three types, since each costs a compilation."""
+    return values if values.dtype in (np.int16, np.float32) else values.astype(np.float64, copy=False)
+
+
+class _Inline(Executor):
+    def submit(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+        future: Future[R] = Future()
+        future.set_result(function(*args, **kwargs))
+        return future
+
+
+def thread_pool(voxels: float) -> Executor:
     """A pool for one extraction. A lasting one would lose its threads in a forked worker."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if voxels < _THREADS_PAY_FROM:
+        return _Inline()
     return ThreadPoolExecutor(min(cores, _MAX_THREADS), thread_name_prefix="radiomics")

@@ -1,57 +1,91 @@
-"""Resampling to cubic voxels, on pyradiomics' grid."""
+"""Images and masks on a new grid."""
 
-from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 
-from hilum.radiomics import spline
-from hilum.radiomics.region import Floats, Image, Mask, Spacing, bounding_box
+from hilum.radiomics import itk, spline
+from hilum.radiomics.devices import Array, Device
+from hilum.radiomics.grids import Grid
+from hilum.radiomics.lines import Operator, Taps
+from hilum.radiomics.normalisation import Normalise
+from hilum.radiomics.region import Box, Floats, Image, Mask, grown
+from hilum.radiomics.scan import Scan, finite
+from hilum.radiomics.settings import Settings
 
 # A position halfway between two voxels takes the later one. Spacings such as 1.25 mm hit that often, and
 # the last bit of a computed spacing must not decide it.
 _TIE = 1e-9
-
-# Beyond this a length is in the wrong unit, and an error is better than a worker killed for its memory.
-_MAX_VOXELS = 2e9
-
-
-def resample(
-    image: Image, mask: Mask, spacing: Spacing, voxel_mm: float, pool: Executor
-) -> tuple[Image, Mask, Spacing]:
-    """The image by cubic B-spline and the mask by nearest neighbour, around the mask, and their spacing.
-
-    The new grid shares the outer corner of the image's first voxel. An axis along which the mask is one
-    voxel thick keeps its spacing.
-    """
-    box = bounding_box(mask)
-    z, y, x = (voxel_mm if s.stop - s.start > 1 else mm for s, mm in zip(box, spacing, strict=True))
-    if np.allclose(spacing, (z, y, x)):
-        return image, mask, spacing
-
-    steps = np.divide((z, y, x), spacing)
-    voxels = np.prod(mask[box].shape / steps)
-    if voxels > _MAX_VOXELS:
-        raise ValueError(f"resampling from {spacing} to {voxel_mm} mm would make {voxels:.1e} voxels")
-    positions = [_positions(s, step) for s, step in zip(box, steps, strict=True)]
-    mask = mask[box]
-    for axis, (at, s) in enumerate(zip(positions, box, strict=True)):
-        mask = mask.take(_nearest(at).astype(np.intp) - s.start, axis)
-    if not mask.any():
-        raise ValueError(f"the mask is empty after resampling: it falls between voxels of {voxel_mm} mm")
-
-    source = tuple(slice(max(s.start - spline.REACH, 0), s.stop + spline.REACH) for s in box)
-    if image.dtype.kind == "f" and not np.isfinite(image[source]).all():
-        raise ValueError("the image has NaN or infinite voxels near the mask, which resampling spreads")
-    positions = [at - s.start for at, s in zip(positions, source, strict=True)]
-    return spline.interpolate(image[source], positions, pool), mask, (z, y, x)
+# The spline of a flat image is flat only to rounding, and truncation must not make that a whole unit.
+_ROUNDING = 1e-9
 
 
-def _positions(extent: slice, step: float) -> Floats:
-    """The centres of the new voxels that fall within an extent, as old indices."""
-    positions = (np.arange(int(extent.start / step) - 1, int(extent.stop / step) + 1) + 0.5) * step - 0.5
-    nearest = _nearest(positions)
-    return np.asarray(positions[(extent.start <= nearest) & (nearest < extent.stop)])
+def resample_image(
+    scan: Scan, normalise: Normalise, grid: Grid, window: Box, settings: Settings, device: Device
+) -> Image:
+    """Integers stay integers. Under pyradiomics' convention, what falls outside the image is zero."""
+    if scan.frame != scan.mask_frame or settings.interpolator not in ("sitkBSpline", "sitkLinear"):
+        frame = scan.frame or itk.Frame(scan.spacing[::-1])
+        target = (scan.mask_frame or frame).resampled(grid, window)
+        return itk.resample(
+            finite(normalise(scan.voxels), "resampling"), frame, target, window, settings.interpolator
+        )
+
+    cubic, ibsi = settings.interpolator == "sitkBSpline", settings.convention == "ibsi"
+    positions = [ruler.positions(side) for ruler, side in zip(grid, window, strict=True)]
+    source = _source(positions, spline.REACH if cubic else 1, scan.voxels.shape)
+    image = finite(normalise(scan.voxels[source]), "resampling")
+    operators: list[Operator] = []
+    for at, side, size in zip(positions, source, scan.voxels.shape, strict=True):
+        taps = (spline.taps_at if cubic else _linear_taps)(at - side.start, side.stop - side.start)
+        if not ibsi:
+            taps.weights[_nearest(at) >= size] = 0
+        operators.append(spline.Spline(taps) if cubic else taps)
+    finish = None if image.dtype.kind == "f" else partial(_whole, np.iinfo(image.dtype), ibsi, device)
+    done = device.apply(
+        device.put(image), [(axis, operators[axis]) for axis in (1, 2, 0)], image.dtype, finish
+    )
+    return device.get(done).astype(image.dtype, copy=False)
 
 
-def _nearest(positions: Floats) -> Floats:
-    return np.floor(positions + 0.5 + _TIE)
+def resample_mask(
+    scan: Scan, mask: Mask, box: Box, grid: Grid, window: Box, settings: Settings, device: Device
+) -> Mask:
+    """By nearest neighbour or, for IBSI, linearly and cut at one half. `box` bounds the mask."""
+    positions = [ruler.positions(side) for ruler, side in zip(grid, window, strict=True)]
+    if settings.convention == "ibsi":
+        source = grown(box, 1, mask.shape)
+        taps = [_linear_taps(at - s.start, s.stop - s.start) for at, s in zip(positions, source, strict=True)]
+        return device.get(device.apply(device.put(mask[source]), list(enumerate(taps)), bool, _over_half))
+    if scan.mask_frame and any((np.abs(at % 1 - 0.5) < _TIE).any() for at in positions):
+        # In pyradiomics, rounding errors that depend on the image's place in space break the ties.
+        target = scan.mask_frame.resampled(grid, window)
+        return itk.resample(mask, scan.mask_frame, target, window, "sitkNearestNeighbor").view(bool)
+    part = np.pad(mask[box], 1)
+    for axis in (2, 1, 0):
+        part = part.take(_nearest(positions[axis]) - box[axis].start + 1, axis, mode="clip")
+    return part
+
+
+def _source(positions: list[Floats], reach: int, shape: tuple[int, ...]) -> Box:
+    return grown(tuple(slice(int(at[0]), int(at[-1]) + 1) for at in positions), reach + 1, shape)
+
+
+def _linear_taps(positions: Floats, size: int) -> Taps:
+    before, share = np.divmod(positions, 1)
+    index = (before.astype(np.intp)[:, None] + (0, 1)).clip(0, size - 1)
+    return Taps(index, np.stack([1 - share, share], axis=1))
+
+
+def _nearest(positions: Floats) -> Image:
+    return np.floor(positions + 0.5 + _TIE).astype(np.intp)
+
+
+def _over_half(shares: Array) -> Array:
+    return shares >= 0.5 - _TIE
+
+
+def _whole(limits: "np.iinfo[np.integer]", rounded: bool, device: Device, values: Array) -> Array:
+    """Ready for the cast, which truncates as ITK does."""
+    values += device.xp.sign(values) * (_ROUNDING + 0.5 * rounded)
+    return device.xp.clip(values, float(limits.min), float(limits.max), out=values)

@@ -1,5 +1,7 @@
 """The size and form of a region, from its surface mesh and its principal axes."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,11 +12,14 @@ from hilum.radiomics.marching_cubes import triangles
 from hilum.radiomics.region import Counts, Floats, Region
 
 
-def features(region: Region) -> Features:
+def features(region: Region, convention: str) -> Features:
     area, volume = _mesh_area_and_volume(region)
-    least, minor, major = _axis_lengths(region)
+    least, minor, major = axis_lengths(region, convention)
     in_slice, in_column, in_row, in_space = maximum_diameters(region)
+    sphericity = np.cbrt(36 * np.pi * volume**2) / area
     return {
+        "Compactness1": sphericity**1.5 / (6 * np.pi),
+        "Compactness2": sphericity**3,
         "Elongation": minor / major,
         "Flatness": least / major,
         "LeastAxisLength": least,
@@ -25,7 +30,8 @@ def features(region: Region) -> Features:
         "Maximum3DDiameter": in_space,
         "MeshVolume": volume,
         "MinorAxisLength": minor,
-        "Sphericity": np.cbrt(36 * np.pi * volume**2) / area,
+        "SphericalDisproportion": 1 / sphericity,
+        "Sphericity": sphericity,
         "SurfaceArea": area,
         "SurfaceVolumeRatio": area / volume,
         "VoxelVolume": region.voxel_count * region.voxel_volume,
@@ -40,12 +46,22 @@ def _mesh_area_and_volume(region: Region) -> tuple[np.float64, np.float64]:
     """
     tally = np.zeros((256, 4), np.int64)
     _tally_cubes(region.mask.view(np.uint8), tally)
-    cubes, positions = tally[:, 0], tally[:, 1:] * region.spacing
-    a, b, c = np.moveaxis(triangles() * region.spacing, 2, 0)
-    normals = np.cross(b - a, c - a)
+    cases = np.flatnonzero(tally[:, 0])
+    cubes, positions = tally[cases, 0], tally[cases, 1:] * region.spacing
+    a, normals = (
+        triangles()[cases, :, 0] * region.spacing,
+        _normals()[cases] * region.voxel_volume / region.spacing,
+    )
     area = (cubes * np.linalg.norm(normals, axis=2).sum(axis=1)).sum() / 2
     volume = (normals * (cubes[:, None, None] * a + positions[:, None])).sum() / 6
     return area, volume
+
+
+@cache
+def _normals() -> Floats:
+    """Of each triangle in a unit cube, as long as twice its area."""
+    a, b, c = np.moveaxis(triangles(), 2, 0)
+    return np.cross(b - a, c - a)
 
 
 @kernel
@@ -69,7 +85,7 @@ def _tally_cubes(mask: NDArray[np.uint8], tally: Counts) -> None:
                     tally[case, 3] += x
 
 
-def _axis_lengths(region: Region) -> Floats:
+def axis_lengths(region: Region, convention: str) -> Floats:
     """Four standard deviations of the voxel centres along each principal axis, shortest first."""
     starts, stops = region.spans.astype(np.intp).T
     lengths = stops - starts
@@ -78,5 +94,6 @@ def _axis_lengths(region: Region) -> Floats:
     centres -= (centres * lengths).sum(axis=1, keepdims=True) / region.voxel_count
     scatter = np.einsum("is,js->ij", centres * lengths, centres)
     scatter[2, 2] += (lengths * (lengths**2 - 1) / 12).sum()  # within the spans
-    covariance = scatter / region.voxel_count * np.outer(region.spacing, region.spacing)
+    freedom = region.voxel_count - (convention == "ibsi")
+    covariance = scatter / freedom * np.outer(region.spacing, region.spacing)
     return np.asarray(4 * np.sqrt(np.maximum(np.linalg.eigvalsh(covariance), 0)))

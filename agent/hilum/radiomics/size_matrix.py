@@ -2,16 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hilum.radiomics.discretisation import Discretised
 from hilum.radiomics.distributions import Features, central_moment, entropy, mean
-from hilum.radiomics.region import Counts
 
 
 def features(
     image: Discretised,
-    counts: Counts,
+    counts: NDArray[Any],
     sizes: NDArray[Any],
     *,
     small: str,
@@ -22,7 +22,7 @@ def features(
 ) -> Features:
     """`counts` is indexed (direction, grey level, size). The words are those in the class's feature names."""
     used = counts.any(axis=(0, 1))
-    counts = counts[:, image.present][:, :, used]
+    counts = counts.take(image.present, 1).compress(used, 2)
     i, j = image.present.astype(float), sizes[used].astype(float)
     total = counts.sum(axis=(1, 2))
     p = counts / total[:, None, None]
@@ -32,7 +32,7 @@ def features(
 
     values = {
         f"{thing}Entropy": entropy(p.reshape(len(p), len(i) * len(j))),
-        f"{thing}Percentage": total / image.region.voxel_count,
+        f"{thing}Percentage": 1 / mean(p_size, j),
         f"{thing}Variance": central_moment(p_size, j, 2),
         "GrayLevelVariance": central_moment(p_level, i, 2),
     }
@@ -43,7 +43,7 @@ def features(
         values[f"{level_name}{counted}Emphasis"] = mean(p_level, level_weight)
     for size_name, size_weight in by_size.items():
         values[f"{size_name}Emphasis"] = mean(p_size, size_weight)
-        weighted = mean(p, size_weight)
+        weighted = np.einsum("dij,j->di", p, size_weight)
         for level_name, level_weight in by_level.items():
             values[f"{size_name}{level_name}Emphasis"] = mean(weighted, level_weight)
     return values
