@@ -6,8 +6,7 @@ from scipy import ndimage
 
 from hilum.imaging.volume import Labels
 from hilum.segmentation.masks import Lung
-
-Mask = NDArray[np.bool_]
+from hilum.segmentation.overlap import Mask
 
 MIN_PIECE_SHARE = 0.1  # of the largest piece of the same lung
 MIN_LUNG_SHARE = 0.02  # of the largest piece of either lung

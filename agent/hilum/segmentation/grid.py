@@ -58,6 +58,18 @@ class Grid:
         offsets = (millimetres - self.centre) @ _rotation(self.roll)
         return np.asarray(offsets / self.pixel_mm + (np.array(self.shape) - 1) / 2)
 
+    def slab_mm(self, volume: Volume) -> float:
+        return volume.spacing[0] * float(np.diff(self.slabs).mean())
+
+    def to_source(self, volume: Volume) -> NDArray[np.float64]:
+        """The 3 × 4 affine from a (z, y, x) index here to one of the volume, taking the slabs as even."""
+        slices = float(np.diff(self.slabs).mean())
+        matrix = np.zeros((3, 4))
+        matrix[0, 0], matrix[0, 3] = slices, self.slabs[0, 0] + (slices - 1) / 2
+        matrix[1:, 1:3] = self.pixel_mm * _rotation(self.roll) / np.array(volume.spacing[1:])[:, None]
+        matrix[1:, 3] = self.to_millimetres(np.zeros(2)) / volume.spacing[1:]
+        return matrix
+
     def footprint(self, volume: Volume) -> tuple[slice, slice]:
         """The source rows and columns under this grid."""
         under = self.to_millimetres(corners(self.shape)) / volume.spacing[1:]

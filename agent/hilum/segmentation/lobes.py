@@ -1,4 +1,4 @@
-"""An estimate of the lobes from the shape of the lungs alone. Fissures are not looked for."""
+"""An estimate of the lobes from the shape of the lungs alone."""
 
 from dataclasses import dataclass
 

@@ -1,10 +1,13 @@
 """The U-Nets, their weight files, and how they are made ready for inference."""
 
+import hashlib
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -38,7 +41,7 @@ class UNet(nn.Module):
 
     def __init__(self, dims: int, inputs: int, outputs: int, widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.dims = dims
+        self.dims, self.outputs = dims, outputs
         conv, packing = (nn.Conv2d, 4) if dims == 2 else (nn.Conv3d, 1)
         pairs = list(pairwise(widths))
         self.stem = Block(dims, inputs * packing, widths[0])
@@ -74,7 +77,7 @@ class UNet(nn.Module):
         for module in list(self.eval().modules()):
             if isinstance(module, Block):
                 module.fold_batch_norm()
-        native_bfloat16 = device.type == "cpu" and _cpu_has_bfloat16()
+        native_bfloat16 = device.type == "cpu" and cpu_has_bfloat16()
         dtype = torch.bfloat16 if native_bfloat16 else torch.float32
         return self.requires_grad_(False).to(dtype).place(device)
 
@@ -85,7 +88,13 @@ class UNet(nn.Module):
     @classmethod
     def load(cls, path: Path) -> "UNet":
         """Read a weight file, whose shapes give the architecture."""
-        state = load_file(path)
+        try:
+            return cls._from_state(load_file(path))
+        except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+            raise ValueError(f"{path} cannot be read as one of Hilum's weight files: {error}") from error
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Tensor]) -> "UNet":
         stem = state["stem.0.weight"]
         dims = stem.ndim - 2
         packing = 4 if dims == 2 else 1
@@ -100,7 +109,11 @@ def weight_file(folder: Path, network: str) -> Path:
     return folder / f"{network}.safetensors"
 
 
-def _cpu_has_bfloat16() -> bool:
+def version_of(method: int | str, files: Iterable[Path]) -> str:
+    return f"{method}+{hashlib.sha256(b''.join(file.read_bytes() for file in files)).hexdigest()[:12]}"
+
+
+def cpu_has_bfloat16() -> bool:
     # Emulated bfloat16 is several times slower than float32. Torch has renamed this query once.
     if hasattr(torch.cpu, "get_capabilities"):
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

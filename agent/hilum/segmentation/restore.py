@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.compute import Compute
 from hilum.segmentation.grid import Grid
+from hilum.segmentation.interpolation import bilinear
 from hilum.segmentation.lobes import LOBE_GRID, LobeField
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
 
@@ -18,7 +19,8 @@ IS_LUNG, IS_RIGHT, IS_OPACITY, IS_DENSE = range(4)
 
 
 def empty_masks(volume: Volume) -> Masks:
-    return Masks(*(np.zeros(volume.hu.shape, np.uint8) for _ in range(3)))
+    lungs, lobes, opacities = (np.zeros(volume.hu.shape, np.uint8) for _ in range(3))
+    return Masks(lungs, lobes, opacities)
 
 
 def restore(volume: Volume, grid: Grid, fields: Field, lobes: LobeField, compute: Compute) -> Masks:
@@ -65,17 +67,6 @@ def _plane(fields: Field, z: float) -> Field:
     return plane
 
 
-@njit(nogil=True, cache=True, inline="always")
-def _at(plane: Field, field: int, y: float, x: float) -> float:
-    """Bilinear interpolation. The point must lie before the last row and column."""
-    row, column = np.uint32(y), np.uint32(x)
-    next_row, next_column = row + np.uint32(1), column + np.uint32(1)
-    down, across = y - row, x - column
-    top = plane[field, row, column] * (1 - across) + plane[field, row, next_column] * across
-    bottom = plane[field, next_row, column] * (1 - across) + plane[field, next_row, next_column] * across
-    return float(top * (1 - down) + bottom * down)
-
-
 @njit(nogil=True, cache=True)
 def _label_slice(
     plane: Field,
@@ -94,12 +85,12 @@ def _label_slice(
             y, x = y0 + (column - window[2]) * to_grid[2, 0], x0 + (column - window[2]) * to_grid[2, 1]
             if not (0 <= y < plane.shape[1] - 1 and 0 <= x < plane.shape[2] - 1):
                 continue
-            if _at(plane, IS_LUNG, y, x) <= 0:
+            if bilinear(plane[IS_LUNG], y, x) <= 0:
                 continue
-            right = _at(plane, IS_RIGHT, y, x) > 0
+            right = bilinear(plane[IS_RIGHT], y, x) > 0
             lungs[row, column] = Lung.RIGHT.value if right else Lung.LEFT.value
-            if _at(plane, IS_OPACITY, y, x) > 0:
-                dense = _at(plane, IS_DENSE, y, x) > 0
+            if bilinear(plane[IS_OPACITY], y, x) > 0:
+                dense = bilinear(plane[IS_DENSE], y, x) > 0
                 opacities[row, column] = Opacity.CONSOLIDATION.value if dense else Opacity.GROUND_GLASS.value
 
             y = min(max(y * to_lobes[0, 1] + to_lobes[1, 1], 0.0), logits.shape[1] - 1.001)
@@ -108,7 +99,7 @@ def _label_slice(
             lower = Lobe.RIGHT_LOWER.value if right else Lobe.LEFT_LOWER.value
             best, best_logit = upper, -np.inf
             for lobe in range(upper, lower + 1):
-                logit = _at(logits, lobe - 1, y, x)
+                logit = bilinear(logits[lobe - 1], y, x)
                 if logit > best_logit:
                     best, best_logit = lobe, logit
             lobes[row, column] = best

@@ -1,6 +1,9 @@
 """What goes into the 2D networks and what comes out, for training and inference alike."""
 
+from functools import reduce
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from hilum.imaging.volume import AIR_HU
@@ -21,6 +24,18 @@ def scale_hu(hu: Tensor) -> Tensor:
     return (hu.clamp(AIR_HU, MAX_HU) + 450) / 400
 
 
+def blur(images: Tensor, size: int = 3) -> Tensor:
+    """A box mean over the last two axes. Torch's pooling is many times slower on a CPU."""
+    height, width = images.shape[-2:]
+    padded = F.pad(images, (size // 2,) * 4, mode="replicate")
+    rows = reduce(
+        Tensor.add_, (padded[..., i : i + height, :] for i in range(1, size)), padded[..., :height, :].clone()
+    )
+    return reduce(
+        Tensor.add_, (rows[..., i : i + width] for i in range(1, size)), rows[..., :width].clone()
+    ).div_(size**2)
+
+
 def with_neighbours(count: int, reach: int = 1) -> Tensor:
     """For each of `count` slices, the indices of the three that a network sees."""
     return (torch.arange(count)[:, None] + torch.tensor([-reach, 0, reach])).clamp(0, count - 1)
@@ -28,7 +43,7 @@ def with_neighbours(count: int, reach: int = 1) -> Tensor:
 
 def predict(net: UNet, hu: Tensor, compute: Compute) -> Tensor:
     """Run a 2D network over a stack of slices. The result is indexed (channel, z, y, x)."""
-    logits = hu.new_empty((net.head.out_channels // 4, *hu.shape))
+    logits = hu.new_empty((net.outputs, *hu.shape))
 
     @torch.no_grad()
     def fill(index: Tensor) -> None:

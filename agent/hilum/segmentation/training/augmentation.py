@@ -2,13 +2,16 @@
 
 import torch
 
+from hilum.segmentation.slices import blur
 from hilum.segmentation.training import decoys, disease
-from hilum.segmentation.training.batch import Batch, blur
+from hilum.segmentation.training.batch import Batch
 
 
 def augment(batch: Batch, decoy_share: float) -> None:
     """`decoy_share` of the samples become phantoms, and as many again other parts of the body."""
     batch.apply(disease.add_haze, 0.3)
+    batch.apply(disease.add_lateral_haze, 0.02)
+    batch.apply(disease.add_emphysema, 0.05)
     batch.apply(disease.borrow_lesions, 0.25)
     batch.apply(disease.add_ground_glass, 0.1)
     batch.apply(disease.add_consolidation, 0.1)

@@ -1,13 +1,15 @@
 """A batch of training slices, and the random shapes that augmentations draw on it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hilum.segmentation.slices import blur
 from hilum.segmentation.training.cases import UNKNOWN
 
 
@@ -62,7 +64,7 @@ class Batch:
         cells = [math.ceil(n * self.pixel_mm / max(grain_mm, self.pixel_mm)) + 1 for n in self.hu.shape[2:]]
         middle, drift = torch.randn(2, len(self.hu), 1, *cells, device=self.hu.device)
         turn = min(1.0, 5 / grain_mm) * torch.arange(-1, 2, device=self.hu.device)[:, None, None]
-        return F.interpolate(middle * turn.cos() + drift * turn.sin(), self.hu.shape[2:], mode="bicubic")
+        return enlarge(middle * turn.cos() + drift * turn.sin(), self.hu.shape[2:])
 
     def outline(self, y: Tensor, x: Tensor, half_height: Tensor, half_width: Tensor) -> Tensor:
         """Below one inside a random shape between an ellipse and a rectangle, all in millimetres."""
@@ -76,9 +78,18 @@ def uniform(count: int, low: float, high: float, device: torch.device) -> Tensor
     return torch.empty(count, 1, 1, 1, device=device).uniform_(low, high)
 
 
-def blur(images: Tensor, size: int = 3) -> Tensor:
-    return F.avg_pool2d(images, size, 1, size // 2, count_include_pad=False)
+def enlarge(images: Tensor, shape: Sequence[int]) -> Tensor:
+    """Bicubic, by two matrix products: torch's own is many times slower on a CPU."""
+    rows, columns = (
+        _cubic(old, new, images.device) for old, new in zip(images.shape[2:], shape, strict=True)
+    )
+    return rows @ images @ columns.T
 
 
 def grow(mask: Tensor, size: int = 3) -> Tensor:
     return blur(mask.float(), size) > 0
+
+
+@cache
+def _cubic(old: int, new: int, device: torch.device) -> Tensor:
+    return F.interpolate(torch.eye(old, device=device)[None, None], (new, old), mode="bicubic")[0, 0]

@@ -12,11 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hilum.imaging.volume import Labels, Volume
-from hilum.segmentation.slices import MAX_HU
 
 FOLDS = 4
 UNKNOWN = 3  # in `Case.sides` and `Case.opacity`: nobody labelled this voxel
-_MIN_HU, _HU_STEP = -1000, 10
+_MIN_HU, _MAX_HU, _HU_STEP = -1000, 400, 10
 
 
 class Kind(StrEnum):
@@ -34,6 +33,7 @@ class Case:
     fold: int | None  # None is trained on in every fold, and never scored
     kind: str
     spacing: tuple[float, float, float]
+    thin: bool  # whether the slices are sharp enough to teach the denoiser
     expert_slices: list[int]  # where a person outlined the lungs
     hu: NDArray[np.int16]
     sides: Labels  # 0, a `Lung` or UNKNOWN
@@ -53,14 +53,14 @@ class LobeCase:
 
 
 def pack(cases: Iterable[Case | LobeCase], path: Path) -> None:
-    """Write an `.npz` file, with HU in steps of 10 up to the brightest that the networks see."""
+    """Write an `.npz` file, with HU from −1000 to 400 in steps of 10."""
     path.parent.mkdir(parents=True, exist_ok=True)
     index = []
     with zipfile.ZipFile(path, "w", zipfile.ZIP_BZIP2) as archive:
         for number, case in enumerate(cases):
             values = {field.name: getattr(case, field.name) for field in fields(case)}
             if isinstance(case, Case):
-                values["hu"] = np.rint((case.hu.clip(_MIN_HU, MAX_HU) - _MIN_HU) / _HU_STEP).astype(np.uint8)
+                values["hu"] = np.rint((case.hu.clip(_MIN_HU, _MAX_HU) - _MIN_HU) / _HU_STEP).astype(np.uint8)
             for key in [key for key, value in values.items() if isinstance(value, np.ndarray)]:
                 with archive.open(f"{number}/{key}.npy", "w") as file:
                     np.save(file, values.pop(key))

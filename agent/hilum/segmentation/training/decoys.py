@@ -3,7 +3,8 @@
 import torch
 
 from hilum.imaging.volume import AIR_HU
-from hilum.segmentation.training.batch import Batch, blur, grow
+from hilum.segmentation.slices import blur
+from hilum.segmentation.training.batch import Batch, grow
 
 
 def remove_table(batch: Batch) -> None:

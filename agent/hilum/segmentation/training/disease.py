@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from hilum.segmentation.masks import Lung
-from hilum.segmentation.training.batch import Batch, blur, grow
+from hilum.segmentation.slices import blur
+from hilum.segmentation.training.batch import Batch, grow
 
 
 def add_haze(batch: Batch) -> None:
@@ -18,6 +19,21 @@ def add_haze(batch: Batch) -> None:
     mottle = 1 + batch.uniform(0, 0.14) * batch.texture(40) + batch.uniform(0, 0.16) * batch.texture(7)
     _displace_air(batch, (0.27 * batch.uniform(0, 1) ** 1.5 + dependent) * mottle * _parenchyma(batch))
     batch.hu = batch.hu.lerp(blur(batch.hu), batch.chance(0.6) * batch.uniform(0, 1))  # breathing blurs
+
+
+def add_lateral_haze(batch: Batch) -> None:
+    """In a patient who lies on one side, the lower lung is the denser."""
+    downwards = batch.millimetres[1] * torch.where(batch.chance(0.5), 1, -1)
+    _displace_air(batch, batch.uniform(0.05, 0.35) * torch.sigmoid(downwards / 45 - 1) * _parenchyma(batch))
+
+
+def add_emphysema(batch: Batch) -> None:
+    """Holes and bullae are lung, and the ordinary tissue between them is no opacity."""
+    grain = torch.where(batch.chance(0.5), batch.texture(7), batch.texture(30))
+    holes = (grain + 0.7 * batch.texture(60) > batch.uniform(-0.8, 1.2)) & (batch.opacity != 1)
+    inner = blur(batch.lung.float()) > 0.95
+    share = blur((holes & inner & (batch.hu < batch.uniform(-750, -400))).float()) * batch.uniform(0.6, 1)
+    batch.hu = batch.hu + share * (-990 - batch.hu)
 
 
 def borrow_lesions(batch: Batch) -> None:

@@ -1,6 +1,7 @@
 """Cross-validation scores: the whole segmenter, on patients that none of its networks saw."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ from scipy import ndimage
 
 from hilum.imaging.volume import Volume
 from hilum.segmentation.lobes import estimate_lobes
-from hilum.segmentation.masks import Lobe, Lung, Masks
+from hilum.segmentation.masks import LUNG_OF_LOBE, Lobe, Lung, Masks
 from hilum.segmentation.networks import UNet, weight_file
+from hilum.segmentation.overlap import dice
 from hilum.segmentation.segmenter import Segmenter
-from hilum.segmentation.training.cases import UNKNOWN, Case, Kind, LobeCase, unpack
+from hilum.segmentation.training.cases import UNKNOWN, Case, Kind, LobeCase
 from hilum.segmentation.training.recipe import recipe_of
-from hilum.segmentation.training.scores import dice, icc, summarise
+from hilum.segmentation.training.scores import summarise, summarise_icc
 
 Scores = dict[str, float]
 Report = dict[str, Any]
@@ -24,9 +26,8 @@ Report = dict[str, Any]
 MIN_INVOLVEMENT = 1.0  # percent; below it, Dice says little
 
 
-def evaluate(packed: Path, runs: Path, device: str = "auto") -> Report:
+def evaluate(scans: Sequence[Case], shapes: Sequence[LobeCase], runs: Path, device: str = "auto") -> Report:
     """Score each `runs/fold*` on its left-out patients. A patient's scans are averaged first."""
-    scans, shapes = unpack(packed)
     by_patient: dict[str, list[Scores]] = defaultdict(list)
     by_scan = {}
     for folder in sorted(runs.glob("fold*")):
@@ -49,14 +50,14 @@ def evaluate(packed: Path, runs: Path, device: str = "auto") -> Report:
             columns[key].append(float(np.mean([row[key] for row in rows if key in row])))
     summary: Report = {key: summarise(values) for key, values in sorted(columns.items())}
     if len(columns["outlined_percent"]) > 1:
-        summary["involvement_icc"] = icc(columns["outlined_percent"], columns["found_percent"])
+        summary["involvement_icc"] = summarise_icc(columns["outlined_percent"], columns["found_percent"])
     return {"summary": summary, "scans": by_scan}
 
 
 def score_scan(segmenter: Segmenter, case: Case) -> Scores:
     masks = segmenter.segment(case.volume)
     found = _involvement(masks)
-    scores = _steadiness(segmenter, case.volume, masks)
+    scores = _steadiness(segmenter, case.volume, masks) | {"doubted": float(bool(masks.doubts))}
     if case.expert_slices:
         lungs, truth = masks.lungs[case.expert_slices], case.sides[case.expert_slices]
         known = truth != UNKNOWN
@@ -81,7 +82,7 @@ def score_scan(segmenter: Segmenter, case: Case) -> Scores:
 @torch.inference_mode()
 def score_lobes(net: UNet, case: LobeCase) -> Scores:
     """Lobe Dice from the outlined lungs, whose volume is already cropped to them."""
-    sides = np.array([0, *(lobe.lung for lobe in Lobe)], np.uint8)[case.lobes]
+    sides = LUNG_OF_LOBE[case.lobes]
     coarse = estimate_lobes(net, torch.from_numpy(sides).to(net.head.weight.device)).logits
     logits = F.interpolate(coarse[None], sides.shape, mode="trilinear")[0].cpu().numpy()
     for lobe in Lobe:

@@ -1,4 +1,4 @@
-"""The training loop that all three networks share."""
+"""The training loop that all networks share."""
 
 import logging
 import math
@@ -7,17 +7,16 @@ from pathlib import Path
 
 import torch
 
-from hilum.segmentation.networks import UNet
+from hilum.segmentation.networks import UNet, cpu_has_bfloat16
 from hilum.segmentation.training.tasks import Task
 
 log = logging.getLogger(__name__)
 
-PEAK_RATE = 3e-3
 CHECKPOINT_SECONDS = 30.0
-_STEPS_PER_DRAW = 8  # augmentation is many small kernels, so it is cheaper on several batches at once
+_STEPS_PER_DRAW = 4  # augmentation is many small kernels, so it is cheaper on several batches at once
 
 
-def fit(net: UNet, task: Task, steps: int, batch_size: int, seed: int, checkpoint: Path) -> None:
+def fit(net: UNet, task: Task, steps: int, batch_size: int, rate: float, seed: int, checkpoint: Path) -> None:
     """Train in place, going on from `checkpoint` if it exists, with the examples it would have drawn."""
     device = net.head.weight.device
     optimiser = torch.optim.AdamW(net.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
@@ -33,8 +32,10 @@ def fit(net: UNet, task: Task, steps: int, batch_size: int, seed: int, checkpoin
         torch.manual_seed(seed * 1_000_003 + done)
         drawn = task.draw(batch_size * min(_STEPS_PER_DRAW, steps - done))
         for inputs, *targets in zip(*(tensor.split(batch_size) for tensor in drawn), strict=True):
-            optimiser.param_groups[0]["lr"] = _rate(done / steps, warm=(done + 1) / min(200, steps / 10))
-            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            optimiser.param_groups[0]["lr"] = rate * _schedule(done, steps)
+            with torch.autocast(
+                device.type, torch.bfloat16, enabled=device.type == "cuda" or cpu_has_bfloat16()
+            ):
                 logits = net(inputs)
             loss = task.loss(logits, targets)
             optimiser.zero_grad()
@@ -50,5 +51,6 @@ def fit(net: UNet, task: Task, steps: int, batch_size: int, seed: int, checkpoin
             saved = time.monotonic()
 
 
-def _rate(progress: float, warm: float) -> float:
-    return PEAK_RATE * min(1.0, warm) * (1 + math.cos(math.pi * progress)) / 2
+def _schedule(done: int, steps: int) -> float:
+    """A short warm-up, then a cosine down to zero."""
+    return min(1.0, (done + 1) / min(200, steps / 10)) * (1 + math.cos(math.pi * done / steps)) / 2

@@ -1,7 +1,8 @@
-"""The stages that lead from packed cases to the three weight files."""
+"""The stages that lead from cases to weight files."""
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -9,19 +10,28 @@ import torch
 
 from hilum.segmentation.compute import choose_device
 from hilum.segmentation.networks import UNet, weight_file
-from hilum.segmentation.training.cases import FOLDS, unpack
+from hilum.segmentation.training.cases import FOLDS, UNKNOWN, Case, LobeCase
 from hilum.segmentation.training.fitting import fit
+from hilum.segmentation.training.low_dose import DenoiserTask
 from hilum.segmentation.training.self_labelling import self_label
 from hilum.segmentation.training.tasks import LobeTask, SliceTask, SurveyTask, Task
 
 # Dimensions, inputs, outputs and widths.
 ARCHITECTURES = {
-    "slices": (2, 3, 4, (32, 64, 96, 160, 192)),
+    "slices": (2, 3, 4, (32, 64, 96, 128, 160)),
     "survey": (2, 3, 5, (16, 32, 48, 64, 96)),
     "lobes": (3, 5, 5, (16, 32, 64, 96)),
+    "denoiser": (2, 2, 1, (16, 32, 48, 48)),
 }
 # Steps and batch size. The teacher is the slice network before it has seen its own labels.
-SCHEDULE = {"teacher": (1500, 48), "slices": (9000, 48), "survey": (3000, 96), "lobes": (2000, 8)}
+SCHEDULE = {
+    "teacher": (1500, 32),
+    "slices": (9000, 32),
+    "survey": (3000, 64),
+    "lobes": (3000, 8),
+    "denoiser": (4000, 64),
+}
+RATE, FINE_TUNING_RATE = 3e-3, 3e-4
 
 
 @dataclass(frozen=True)
@@ -37,41 +47,68 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.fold is not None and not 0 <= self.fold < FOLDS:
             raise ValueError(f"The fold must be from 0 to {FOLDS - 1}, not {self.fold}")
-        if self.length <= 0 or self.batch <= 0:
+        if not (0 < self.length < math.inf and 0 < self.batch < math.inf):
             raise ValueError("The length and the batch must be positive")
 
 
-def train(packed: Path, out: Path, recipe: Recipe, device: str = "auto") -> None:
-    """Write weights for `Segmenter(weights=out)`. Run it again to go on after an interruption."""
-    where = choose_device(device)
-    scans, shapes = unpack(packed)
-    if recipe.fold is not None:
-        scans = [case for case in scans if case.fold != recipe.fold]
-        shapes = [case for case in shapes if case.fold != recipe.fold]
-    if not scans or not (shapes or recipe.start):
-        raise ValueError(f"{packed} needs CT volumes, and lobe masks unless there are weights to start from")
-    _claim(out, recipe)
+class Run:
+    """Trains one recipe into one folder. Each step goes on from where an interruption left it."""
 
-    def begin(name: str) -> UNet:
-        torch.manual_seed(recipe.seed)
-        net = UNet.load(weight_file(Path(recipe.start), name)) if recipe.start else UNet(*ARCHITECTURES[name])
-        return net.place(where)
+    def __init__(
+        self, scans: Sequence[Case], shapes: Sequence[LobeCase], out: Path, recipe: Recipe, device: str
+    ) -> None:
+        self._device, self._out, self._recipe = choose_device(device), out, recipe
+        self._scans = [case for case in scans if recipe.fold is None or case.fold != recipe.fold]
+        self._shapes = [case for case in shapes if case.fold != recipe.fold]
+        _claim(out, recipe)
 
-    def run(stage: str, net: UNet, task: Task) -> UNet:
-        steps, size = SCHEDULE[stage]
-        seed = len(SCHEDULE) * recipe.seed + list(SCHEDULE).index(stage)
-        size = max(2, round(size * recipe.batch))
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            fit(net, task, math.ceil(steps * recipe.length), size, seed, out / f"{stage}.checkpoint")
+    def train_segmenter(self) -> None:
+        if all((case.sides == UNKNOWN).all() for case in self._scans):
+            raise ValueError("No scan to train on has a lungs.nii.gz")
+        if not (self._shapes or self._recipe.start):
+            raise ValueError(
+                "No case to train on has a lobes.nii.gz. Add some, or fine-tune existing weights"
+            )
+        teacher = self.train_teacher()
+        labelled = [self_label(teacher, case) for case in self._scans]
+        self._fit("slices", teacher, SliceTask(labelled, self._device))
+        self._fit("survey", self._begin("survey"), SurveyTask(labelled, self._device))
+        self.train_lobes()
+
+    def train_teacher(self) -> UNet:
+        net = self._begin("slices")
+        if not self._recipe.start:
+            self._fit("teacher", net, SliceTask(self._scans, self._device))
         return net
 
-    net = run("teacher", begin("slices"), SliceTask(scans, where))
-    net = run("slices", net, SliceTask([self_label(net, case) for case in scans], where))
-    net.save(weight_file(out, "slices"))
-    survey = run("survey", begin("survey"), SurveyTask([self_label(net, case) for case in scans], where))
-    survey.save(weight_file(out, "survey"))
-    lobes = run("lobes", begin("lobes"), LobeTask(shapes, where)) if shapes else begin("lobes")
-    lobes.save(weight_file(out, "lobes"))
+    def train_lobes(self) -> None:
+        if self._shapes:
+            self._fit("lobes", self._begin("lobes"), LobeTask(self._shapes, self._device))
+        else:
+            self._begin("lobes").save(weight_file(self._out, "lobes"))
+
+    def train_denoiser(self) -> None:
+        self._fit("denoiser", self._begin("denoiser"), DenoiserTask(self._scans, self._device))
+
+    def _begin(self, name: str) -> UNet:
+        torch.manual_seed(self._recipe.seed)
+        start = self._recipe.start
+        net = UNet.load(weight_file(Path(start), name)) if start else UNet(*ARCHITECTURES[name])
+        return net.place(self._device)
+
+    def _fit(self, stage: str, net: UNet, task: Task) -> None:
+        recipe, (steps, size) = self._recipe, SCHEDULE[stage]
+        fit(
+            net,
+            task,
+            steps=math.ceil(steps * recipe.length),
+            batch_size=max(2, round(size * recipe.batch)),
+            rate=FINE_TUNING_RATE if recipe.start else RATE,
+            seed=len(SCHEDULE) * recipe.seed + list(SCHEDULE).index(stage),
+            checkpoint=self._out / f"{stage}.checkpoint",
+        )
+        if stage in ARCHITECTURES:
+            net.save(weight_file(self._out, stage))
 
 
 def recipe_of(folder: Path) -> Recipe:
@@ -80,7 +117,8 @@ def recipe_of(folder: Path) -> Recipe:
 
 def _claim(out: Path, recipe: Recipe) -> None:
     """Checkpoints of another recipe may have seen the patients that this one leaves out."""
-    if (out / "recipe.json").exists() and recipe_of(out) != recipe:
+    if not (out / "recipe.json").exists():
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "recipe.json").write_text(json.dumps(asdict(recipe)) + "\n")
+    elif recipe_of(out) != recipe:
         raise ValueError(f"{out} holds a run of another recipe: {recipe_of(out)}")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "recipe.json").write_text(json.dumps(asdict(recipe)) + "\n")

@@ -1,4 +1,4 @@
-"""Reading a data folder, laid out as `<set>/<case>/`. The model card describes its files."""
+"""Reading a data folder, with a folder for each case at any depth. docs/segmentation.md lists its files."""
 
 import json
 from collections.abc import Iterator
@@ -8,28 +8,30 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.nifti import read_nifti
-from hilum.imaging.volume import Labels
+from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.masks import Lobe, Lung
 from hilum.segmentation.slices import PIXEL_MM
 from hilum.segmentation.training.cases import FOLDS, UNKNOWN, Case, Kind, LobeCase
 
 OPACITY_LABELS = (1, 2, 3)  # ground glass, consolidation, unrecorded type
 EFFUSION_LABEL = 4
+THIN_MM = 3.01
 _SOFT_TISSUE_HU = -20  # the median of fat and muscle
 
 
 def read_cases(data: Path) -> Iterator[Case | LobeCase]:
     """Patients are dealt to the folds in turn, in the order of their folders."""
     folds: dict[str, int] = {}
-    for path in sorted(data.glob("*/*/ct.nii.gz")):
+    for path in sorted(data.rglob("ct.nii.gz")):
         notes = path.with_name("meta.json")
         meta = json.loads(notes.read_text()) if notes.exists() else {}
         patient = f"{path.parent.parent.name}/{_patient(path.parent, meta)}"
         yield _read_scan(path.parent, meta, patient, folds.setdefault(patient, len(folds) % FOLDS))
-    for path in sorted(data.glob("*/slices.npz")):
+    for path in sorted(data.rglob("slices.npz")):
         yield from _read_slices(path)
-    for number, path in enumerate(sorted(data.glob("*/*/lobes.nii.gz"))):
+    for number, path in enumerate(sorted(data.rglob("lobes.nii.gz"))):
         yield LobeCase(
             path.parent.name, path.parent.parent.name, number % FOLDS, _close_fissures(_labels(path))
         )
@@ -40,13 +42,27 @@ def _patient(folder: Path, meta: dict[str, Any]) -> str:
     return str(meta.get("patient_id") or meta.get("probable_radiopaedia_id", "").split("_")[0] or folder.name)
 
 
+def _breathes_freely(meta: dict[str, Any]) -> bool:
+    """PET/CT and radiotherapy planning scans are taken without a breath-hold."""
+    return "PET/CT" in meta.get("note", "") or meta.get("collection", "").startswith("NSCLC-Radiomics")
+
+
+def _volume(path: Path) -> Volume:
+    try:
+        return read_nifti(path)[0]
+    except (DeclinedError, UnreadableError) as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
 def _labels(path: Path) -> Labels:
-    return read_nifti(path)[0].hu.astype(np.uint8)
+    return _volume(path).hu.astype(np.uint8)
 
 
 def _read_scan(folder: Path, meta: dict[str, Any], patient: str, fold: int) -> Case:
-    volume, _ = read_nifti(folder / "ct.nii.gz")
+    volume = _volume(folder / "ct.nii.gz")
     lungs, lesions, tumour = (folder / f"{name}.nii.gz" for name in ("lungs", "lesions", "tumour"))
+    if not lesions.exists():
+        lesions = folder / "opacities.nii.gz"  # as `hilum run` names it
     unknown = np.full(volume.hu.shape, UNKNOWN, np.uint8)
     sides = _labels(lungs) if lungs.exists() else unknown.copy()
     if lesions.exists():
@@ -54,16 +70,19 @@ def _read_scan(folder: Path, meta: dict[str, Any], patient: str, fold: int) -> C
         kind = Kind.OUTLINED if opacity.any() else Kind.CLEAR
     elif meta.get("label") == "no_pneumonia" and meta.get("model_labelled_look") != "opacities":
         opacity = np.zeros_like(unknown)
-        kind = Kind.HAZY if "PET/CT" in meta.get("note", "") else Kind.CLEAR
+        kind = Kind.HAZY if _breathes_freely(meta) else Kind.CLEAR
     else:
         opacity, kind = unknown, Kind.OTHER
     if opacity.shape != volume.hu.shape or sides.shape != volume.hu.shape:
         raise ValueError(f"The masks in {folder} are not on the grid of its CT")
+    if lungs.exists() and sides.max() > len(Lung):
+        raise ValueError(f"{lungs} has the label {sides.max()}, but 1 is the left lung and 2 the right")
     sides[(opacity == 1) & (sides == 0)] = UNKNOWN
     if tumour.exists():  # radiotherapy contours leave the tumour out of the lung, and others do not
         sides[ndimage.binary_dilation(_labels(tumour), iterations=2)] = UNKNOWN
     expert = meta.get("expert_lung_slices", list(range(len(sides))) if lungs.exists() else [])
-    return Case(folder.name, patient, fold, kind, volume.spacing, expert, volume.hu, sides, opacity)
+    thin = (meta.get("slice_thickness_mm") or volume.spacing[0]) <= THIN_MM
+    return Case(folder.name, patient, fold, kind, volume.spacing, thin, expert, volume.hu, sides, opacity)
 
 
 def _read_slices(path: Path) -> Iterator[Case]:
@@ -87,7 +106,16 @@ def _read_slices(path: Path) -> Iterator[Case]:
         )
         name, spacing = f"{path.parent.name}_{number}", (5.0, PIXEL_MM, PIXEL_MM)
         yield Case(
-            name, name, None, Kind.SLICE, spacing, [], hu[None].astype(np.int16), sides[None], opacity[None]
+            name,
+            name,
+            None,
+            Kind.SLICE,
+            spacing,
+            False,
+            [],
+            hu[None].astype(np.int16),
+            sides[None],
+            opacity[None],
         )
 
 

@@ -12,11 +12,13 @@ from torch import Tensor
 from hilum.imaging.volume import AIR_HU
 from hilum.segmentation.lobes import LOBE_GRID, bounding_boxes, fit_to_box, lobe_input
 from hilum.segmentation.masks import Lobe
-from hilum.segmentation.slices import BACK, OPACITY, PIXEL_MM, SIDES, SURVEY_PIXEL_MM, scale_hu
+from hilum.segmentation.slices import BACK, OPACITY, PIXEL_MM, SIDES, SURVEY_PIXEL_MM, lung_logit, scale_hu
 from hilum.segmentation.training.augmentation import augment
 from hilum.segmentation.training.bank import SliceBank, View
 from hilum.segmentation.training.batch import uniform
 from hilum.segmentation.training.cases import UNKNOWN, Case, LobeCase
+
+BEND = 0.04  # of half the lungs' extent
 
 
 class Task(Protocol):
@@ -60,7 +62,7 @@ class SurveyTask:
     def draw(self, count: int) -> tuple[Tensor, ...]:
         batch = self._bank.draw(count)
         augment(batch, decoy_share=0.1)
-        roll = (batch.uniform(-math.pi, math.pi) * batch.chance(0.8)).flatten()
+        roll = (batch.uniform(-math.pi, math.pi) * batch.chance(0.9)).flatten()
         cos, sin, zero = roll.cos(), roll.sin(), 0 * roll
         matrix = torch.stack([cos, -sin, zero, sin, cos, zero], dim=1).view(-1, 2, 3)
         where = F.affine_grid(matrix, list(batch.hu.shape), align_corners=False)
@@ -73,7 +75,9 @@ class SurveyTask:
         sides, back = targets
         lung = ((sides > 0) & (sides < UNKNOWN)).float()
         error = (logits[:, BACK] - back[..., None, None]).square().sum(1)
-        return 10 * _side_entropy(logits, sides).mean() + (error * lung).sum() / (lung.sum() + 1)
+        known = (sides != UNKNOWN).float()
+        found = F.binary_cross_entropy_with_logits(lung_logit(logits.transpose(0, 1)), lung, known)
+        return 10 * found + _side_entropy(logits, sides).mean() + 2 * (error * lung).sum() / (lung.sum() + 1)
 
 
 class LobeTask:
@@ -119,9 +123,9 @@ class LobeTask:
     def _warp(lobes: Tensor) -> Tensor:
         count, device = len(lobes), lobes.device
         matrix = 1.15 * torch.eye(3, 4, device=device) + 0.05 * torch.randn(count, 3, 4, device=device)
-        bend = 0.045 * torch.randn(count, 3, 4, 4, 4, device=device)
-        where = F.affine_grid(matrix, list(lobes.shape), align_corners=False)
-        where = where + F.interpolate(bend, lobes.shape[2:], mode="trilinear").movedim(1, -1)
+        knots = F.affine_grid(matrix, [count, 1, 4, 4, 4], align_corners=True).movedim(-1, 1)
+        knots = (knots + BEND * torch.randn_like(knots)).contiguous()
+        where = F.interpolate(knots, lobes.shape[2:], mode="trilinear", align_corners=True).movedim(1, -1)
         return F.grid_sample(lobes.float(), where, "nearest", align_corners=False)[:, 0].byte()
 
 

@@ -1,36 +1,43 @@
 """Whole jobs, from a data folder to weights or to scores."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
-from hilum.segmentation.training.cases import FOLDS, pack
+from hilum.segmentation.training.cases import FOLDS, Case, LobeCase, pack, unpack
 from hilum.segmentation.training.evaluation import Report, evaluate
-from hilum.segmentation.training.recipe import Recipe, train
+from hilum.segmentation.training.recipe import Recipe, Run
+from hilum.segmentation.training.sources import read_cases
 
 
-def train_segmenter(data: Path, out: Path, recipe: Recipe | None = None, device: str = "auto") -> None:
-    """Train on a data folder or a packed file, for `Segmenter(weights=out)`. Resumable."""
-    train(packed(data, out), out, recipe or Recipe(), device)
+def train_segmenter(data: Path, out: Path, recipe: Recipe, device: str = "auto") -> None:
+    """Write weights for `Segmenter(weights=out)`."""
+    Run(*load_cases(data, out), out, recipe, device).train_segmenter()
+
+
+def train_denoiser(data: Path, out: Path, recipe: Recipe, device: str = "auto") -> None:
+    """Write weights for `Denoiser(weights=out)`."""
+    Run(*load_cases(data, out), out, recipe, device).train_denoiser()
 
 
 def cross_validate(data: Path, out: Path, recipe: Recipe, device: str = "auto") -> Report:
-    cases = packed(data, out)
+    """Train each fold into `out/fold*`, and write its left-out patients' scores to `out/scores.json`."""
+    scans, shapes = load_cases(data, out)
     for fold in range(FOLDS):
-        train(cases, out / f"fold{fold}", replace(recipe, fold=fold), device)
-    return evaluate(cases, out, device)
+        Run(scans, shapes, out / f"fold{fold}", replace(recipe, fold=fold), device).train_segmenter()
+    report = evaluate(scans, shapes, out, device)
+    (out / "scores.json").write_text(json.dumps(report, indent=1) + "\n")
+    return report
 
 
-def packed(data: Path, out: Path) -> Path:
-    """`data` itself if it is a packed file. A folder is packed into `out`, once."""
+def load_cases(data: Path, out: Path) -> tuple[list[Case], list[LobeCase]]:
+    """A folder is packed into `out`, so that a resumed run sees the same cases. That file may be `data`."""
     if data.is_file():
-        return data
-    if not any(data.glob("*/*/ct.nii.gz")):
-        raise ValueError(f"{data} holds no <set>/<case>/ct.nii.gz")
+        return unpack(data)
+    if not any(data.rglob("ct.nii.gz")):
+        raise ValueError(f"{data} holds no case: a case is a folder with a ct.nii.gz")
     path = out / "cases.npz"
-    if not path.exists():
-        # Imported here so that a machine which only trains needs no image readers.
-        from hilum.segmentation.training.sources import read_cases
-
+    if not (path.exists() and any(out.rglob("*.checkpoint"))):
         pack(read_cases(data), path.with_suffix(".partial"))
         path.with_suffix(".partial").replace(path)
-    return path
+    return unpack(path)

@@ -1,0 +1,1 @@
+"""Other projects' lung segmenters behind Hilum's contract. Each needs its extra."""
