@@ -13,20 +13,8 @@ import numpy as np
 
 Job = Callable[[], Sized]
 
-FILTERS: dict[str, Any] = {
-    name: {}
-    for name in [
-        "Original",
-        "Wavelet",
-        "Square",
-        "SquareRoot",
-        "Logarithm",
-        "Exponential",
-        "Gradient",
-        "LBP2D",
-    ]
-}
-FILTERS["LoG"] = {"sigma": [3.0]}
+PLAIN = "Original Wavelet Square SquareRoot Logarithm Exponential Gradient LBP2D"
+FILTERS: dict[str, Any] = {name: {} for name in PLAIN.split()} | {"LoG": {"sigma": [3.0]}}
 MORE_FILTERS = FILTERS | {"LoG": {"sigma": [1.0, 3.0, 5.0]}, "LBP3D": {}}
 # Repeat until this much time is spent, and take the median.
 SECONDS = 4

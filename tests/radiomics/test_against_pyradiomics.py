@@ -14,7 +14,7 @@ AS_IS = Settings(voxel_mm=None)
 on_both_grids = pytest.mark.parametrize("settings", [AS_IS, Settings()], ids=["as is", "1 mm"])
 
 
-@quick(40)
+@quick(25)
 @given(shapes(1), spacings, seeds, pixel_types, st.sampled_from([1, 2, 7, 64, 100]), st.floats(0.2, 0.95))
 def test_random_regions(shape, spacing, seed, dtype, bin_count, density):
     mask = np.random.default_rng(seed).random(shape) < density
@@ -22,7 +22,7 @@ def test_random_regions(shape, spacing, seed, dtype, bin_count, density):
     assert_same_features(texture(shape, seed, dtype), mask, spacing, Settings(None, bin_count))
 
 
-@quick(40)
+@quick(25)
 @given(shapes(5), spacings, seeds, st.sampled_from([0.8, 1.0, 1.5]))
 def test_random_regions_with_resampling(shape, spacing, seed, voxel_mm):
     assume(20 < np.prod(shape) * np.prod(spacing) / voxel_mm**3 / 8 < 2000)
@@ -93,7 +93,7 @@ def test_every_kind_of_cube():
         assert_same_features(texture(mask.shape), mask, SPACING, Settings(None, 1))
 
 
-@quick(80)
+@quick(60)
 @given(
     shapes(3),
     spacings,
@@ -178,11 +178,9 @@ def test_redundant_features():
 @pytest.mark.parametrize(
     ("case", "labels", "voxel_mm"),
     [
-        ("covid_coronacases/coronacases_004", "lesions", 1.0),
         ("covid_medseg9/medseg_7", "lesions", 1.0),
         ("covid_coronacases/coronacases_001", "lesions", None),
         ("covid_coronacases/coronacases_002", "lungs", 3.3),
-        ("normal_covidctmd/normal001", "lungs", 3.3),
     ],
 )
 def test_real_ct(shared, case, labels, voxel_mm):

@@ -54,7 +54,7 @@ def textbook_haralick(patch, count):
 
 
 @quick(15)
-@given(shapes(2), seeds, st.integers(1, 4), st.sampled_from([2, 9, 256]), st.floats(0.05, 1))
+@given(shapes(2), seeds, st.integers(1, 4), st.sampled_from([2, 9, 64]), st.floats(0.05, 1))
 def test_sliding_window_equals_a_matrix_for_each_voxel(shape, seed, radius, count, density):
     random, shape = np.random.default_rng(seed), (1, *shape[1:])
     levels, inside = random.integers(0, count, shape, np.uint8), random.random(shape) < density

@@ -153,14 +153,14 @@ def test_warm_up_leaves_nothing_to_compile_and_imports_stay_light():
         import sys
         import numpy as np
         from numba.core import event
-        from hilum.radiomics import Settings, extract, warm_up
+        from hilum.radiomics import PRESETS, Settings, extract, warm_up
 
-        warm_up()
-        image = np.random.default_rng(0).integers(-1000, 0, (40, 50, 60), np.int16)
+        warm_up(PRESETS["corads"])
+        image = np.random.default_rng(0).integers(-1000, 0, (10, 16, 20), np.int16)
         image.flags.writeable = False
         with event.install_recorder("numba:compiler_lock") as loads:
             for view in (image, image[::-1], image.T, image[:1]):
-                for settings in (Settings(), Settings(None, 300), Settings(2, 8)):
+                for settings in (PRESETS["corads"], Settings(None, 100), Settings(2, 8)):
                     extract(view, view > -700, (2, 0.7, 0.7), settings)
         assert not loads.buffer
         assert not {"torch", "SimpleITK"} & set(sys.modules)

@@ -12,7 +12,6 @@ import SimpleITK
 from hilum import about
 from hilum.radiomics import PRESETS, RadiomicsFeatureExtractor, Settings, extract
 from hilum.radiomics.itk import Frame
-from hilum.radiomics.parameters import parse_yaml
 from hilum.radiomics.reading import read_image
 from tests.radiomics import oracle
 from tests.radiomics.cases import SPACING, blobs, only, texture, to_itk
@@ -91,12 +90,7 @@ def test_paths_and_a_parameter_file(tmp_path):
     written.CopyInformation(SimpleITK.ReadImage(image))
     SimpleITK.WriteImage(written, mask)
     (tmp_path / "p.yaml").write_text(PARAMETERS)
-    # pyradiomics' own reader needs a version of ruamel.yaml from before 2023.
-    theirs = oracle.featureextractor.RadiomicsFeatureExtractor(parse_yaml(PARAMETERS, ""))
-    assert_same_results(
-        RadiomicsFeatureExtractor(parameters).execute(image, mask),
-        oracle.quietly(theirs.execute, image, mask),
-    )
+    assert_same_results(*oracle.both(image, mask, parameters))
 
 
 @pytest.mark.parametrize("spacing", [(2.5, 0.7, 0.7), (1.5, 0.75, 0.75)])

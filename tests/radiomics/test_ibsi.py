@@ -5,9 +5,11 @@ import math
 
 import numpy as np
 import pytest
+import pywt
 import SimpleITK
 
 from hilum.radiomics import PRESETS, Settings, extract, filtered_images
+from tests.radiomics.cases import SPACING, blobs, prepared_arrays, texture
 from tests.radiomics.ibsi import FIRST_ORDER, OTHERS, TEXTURE
 
 RANGE = {"resegment_range": (-1000, 400)}
@@ -129,3 +131,19 @@ def test_features_of_filtered_ct(shared, in_3d):
         }
         assert misses(by_tag(values, image, FIRST_ORDER), references) == {}, image
         assert len(references) == 15
+
+
+def test_deeper_wavelet_levels_are_those_of_the_stationary_transform():
+    image = texture((8, 12, 16), dtype=float)
+    ours = dict(filtered_images(image, SPACING, Settings(convention="ibsi", image_types="Wavelet", level=2)))
+    np.testing.assert_allclose(ours["wavelet2-HLL"], pywt.swtn(image, "coif1", 2)[0]["aad"], atol=1e-9)
+
+
+@pytest.mark.parametrize("interpolator", ["sitkLinear", "sitkLanczosWindowedSinc"])
+def test_whole_numbers_are_rounded_after_resampling(interpolator):
+    image, settings = texture((6, 9, 8)), Settings(convention="ibsi", interpolator=interpolator)
+    whole, exact = (
+        prepared_arrays(each, blobs(image.shape), SPACING, settings)[0] for each in (image, image / 1)
+    )
+    assert whole.dtype == image.dtype
+    np.testing.assert_allclose(whole, exact, rtol=0, atol=0.500001)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -71,10 +71,12 @@ def _case(header: list[str], row: list[str], path: Path, line: int) -> Case:
             raise ValueError(f"{where} has no {name}")
 
     def number(name: str) -> int | None:
-        cell = cells.get(name)
-        if cell and not re.fullmatch(r"\d{1,10}([.,]0{1,2})?", cell):
-            raise ValueError(f"{where}: {name} must be a whole number, not {cell!r:.80}")
-        return int(re.split("[.,]", cell)[0]) if cell else None
+        if not (cell := cells.get(name)):
+            return None
+        with suppress(ValueError):  # 1,000 could be one or a thousand
+            if (value := float(cell.replace(",", "."))).is_integer() and not cell.endswith((",000", ".000")):
+                return int(value)
+        raise ValueError(f"{where}: {name} must be a whole number, not {cell!r:.80}")
 
     return Case(
         path.parent / cells["Image"],

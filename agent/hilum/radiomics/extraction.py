@@ -88,9 +88,16 @@ def collage_maps(
 
 def warm_up(settings: Settings = _DEFAULTS) -> None:
     """Compile every kernel that these settings need for int16 images, or load it from the cache."""
-    image = np.arange(8**3, dtype=np.int16).reshape(8, 8, 8)
-    small = replace(_on_own_grid(settings), voxel_mm=1.0, minimum_roi_size=None, engine="hilum")
-    extract(image, image > 0, (2.0, 2.0, 2.0), replace(small, resegment_range=None), device="cpu")
+    small = Settings(
+        bin_count=8,
+        image_types=[kind for kind, _ in settings.image_types],
+        features={"shape" if group == "shape2D" else group for group, _ in settings.features},
+        normalize=settings.normalize,
+        convention=settings.convention,
+        sigma=(1.0,),
+    )
+    image = np.arange(27, dtype=np.int16).reshape(3, 3, 3)
+    extract(image, image > 0, (2.0, 2.0, 2.0), small, device="cpu")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Images and masks on a new grid."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -24,14 +25,18 @@ def resample_image(
     scan: Scan, normalise: Normalise, grid: Grid, window: Box, settings: Settings, device: Device
 ) -> Image:
     """Integers stay integers. Under pyradiomics' convention, what falls outside the image is zero."""
-    if scan.frame != scan.mask_frame or settings.interpolator not in ("sitkBSpline", "sitkLinear"):
-        frame = scan.frame or itk.Frame(scan.spacing[::-1])
-        target = (scan.mask_frame or frame).resampled(grid, window)
-        return itk.resample(
-            finite(normalise(scan.voxels), "resampling"), frame, target, window, settings.interpolator
-        )
-
     cubic, ibsi = settings.interpolator == "sitkBSpline", settings.convention == "ibsi"
+    if scan.frame != scan.mask_frame or not (cubic or settings.interpolator == "sitkLinear"):
+        frame, image = (
+            scan.frame or itk.Frame(scan.spacing[::-1]),
+            finite(normalise(scan.voxels), "resampling"),
+        )
+        target, rounded = (scan.mask_frame or frame).resampled(grid, window), ibsi and image.dtype.kind != "f"
+        done = itk.resample(
+            image.astype(float) if rounded else image, frame, target, window, settings.interpolator
+        )
+        return _whole(np.iinfo(image.dtype), True, np, done).astype(image.dtype) if rounded else done
+
     positions = [ruler.positions(side) for ruler, side in zip(grid, window, strict=True)]
     source = _source(positions, spline.REACH if cubic else 1, scan.voxels.shape)
     image = finite(normalise(scan.voxels[source]), "resampling")
@@ -41,7 +46,7 @@ def resample_image(
         if not ibsi:
             taps.weights[_nearest(at) >= size] = 0
         operators.append(spline.Spline(taps) if cubic else taps)
-    finish = None if image.dtype.kind == "f" else partial(_whole, np.iinfo(image.dtype), ibsi, device)
+    finish = None if image.dtype.kind == "f" else partial(_whole, np.iinfo(image.dtype), ibsi, device.xp)
     done = device.apply(
         device.put(image), [(axis, operators[axis]) for axis in (1, 2, 0)], image.dtype, finish
     )
@@ -85,7 +90,7 @@ def _over_half(shares: Array) -> Array:
     return shares >= 0.5 - _TIE
 
 
-def _whole(limits: "np.iinfo[np.integer]", rounded: bool, device: Device, values: Array) -> Array:
+def _whole(limits: "np.iinfo[np.integer]", rounded: bool, xp: Any, values: Array) -> Array:
     """Ready for the cast, which truncates as ITK does."""
-    values += device.xp.sign(values) * (_ROUNDING + 0.5 * rounded)
-    return device.xp.clip(values, float(limits.min), float(limits.max), out=values)
+    values += xp.sign(values) * (_ROUNDING + 0.5 * rounded)
+    return xp.clip(values, float(limits.min), float(limits.max), out=values)
