@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from hilum.analysis.findings import Answer, priority_of
 from hilum.analysis.plugins import installed_plugins
 from hilum.imaging.volume import Volume
 from hilum_severity import severity
-from tests.support.analyses import masks_of, study_of
+from tests.support.analyses import masks_of, result_of, study_of
+from tests.support.scans import noise_images, one_series
 
 
 def study_with(percents):
@@ -96,3 +98,12 @@ def test_plugins_are_found_by_entry_point_and_a_broken_one_stays_in_sight(tmp_pa
     assert (answers["emphysema"].finding.value, answers["emphysema"].finding.flag) == (100, True)
     assert "no_such_module" in answers["lost"].error
     assert answers["severity"].finding
+
+
+def test_doubtful_masks_are_named_and_never_routine(tmp_path):
+    quiet = plugin(name="quiet", version="1")(lambda study: Finding("Nothing", 0))
+    analysis = result_of(one_series(noise_images(), tmp_path), [quiet]).analysis
+    assert analysis.priority is Priority.ROUTINE
+    analysis.study.masks = replace(analysis.study.masks, doubts=("The lungs are implausibly small.",))
+    assert analysis.priority is Priority.NOT_ASSESSED
+    assert analysis.warnings == ["The lungs are implausibly small."]

@@ -85,6 +85,7 @@ def test_what_is_no_chest_is_declined_with_a_reason(shared, tmp_path):
         ("run empty --out out", "There is no DICOM or NIfTI file in empty"),
         ("run x.nii --out x.nii", "x.nii: File exists"),
         ("run x.nii --out out --device gpu", "The device must be auto, cpu, cuda"),
+        ("run x.nii --out out --segmenter none", "There is no segmenter 'none'"),
         ("serve --send-to pacs", "write a destination as AE@host:port"),
         ("serve --config missing.toml", "missing.toml cannot be read"),
         ("status", "No node has run with the data folder"),

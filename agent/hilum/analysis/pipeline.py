@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, partial
 
 from hilum import about, radiomics
 from hilum.analysis import selection
@@ -16,16 +15,18 @@ from hilum.analysis.study import Study
 from hilum.imaging.discovery import find_series, group_by_study
 from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.series import DicomSeries, Scan, Series
+from hilum.imaging.volume import Volume
+from hilum.segmentation import registry
 from hilum.segmentation.masks import Masks
 
-if TYPE_CHECKING:
-    from hilum.segmentation.segmenter import Segmenter
+load_segmenter = cache(registry.load_segmenter)
 
 
 def analyse(
     series: Series | str | os.PathLike[str],
     *,
     device: str = "auto",
+    segmenter: str = registry.DEFAULT,
     plugins: Sequence[Plugin] | None = None,
     progress: Progress | None = None,
 ) -> Result:
@@ -35,38 +36,36 @@ def analyse(
     installed. `progress` is called with the name of each stage as it begins.
     """
     if isinstance(series, str | os.PathLike):
-        return _analyse_path(series, device, plugins, progress)
+        run = partial(analyse, device=device, segmenter=segmenter, plugins=plugins, progress=progress)
+        return analyse_study(_one_study(series), run)[0]
+
+    def segment(volume: Volume) -> Masks:  # loads late: a series that its headers rule out needs no torch
+        return load_segmenter(segmenter, device).segment(volume)
+
     seconds: dict[str, float] = {}
     try:
-        scan, masks, coverage = _find_chest(series, device, seconds, progress)
+        scan, masks, coverage = _find_chest(series, segment, seconds, progress)
     except DeclinedError as error:
         return Result(series, Status.DECLINED, str(error), seconds=seconds)
     except UnreadableError as error:
         return Result(series, Status.FAILED, str(error), seconds=seconds)
 
     with stage("measure", seconds, progress):
-        study = Study(scan.volume, masks, measure(scan.volume, masks), coverage)
+        study = Study(scan.volume, masks, measure(scan.volume, masks), coverage, device)
     with stage("radiomics", seconds, progress):
         features = study.lungs.radiomics()
     with stage("plugins", seconds, progress):
         answers = tuple(each.answer(study) for each in (installed_plugins() if plugins is None else plugins))
     versions = {
         "hilum": about.VERSION,
-        "segmenter": load_segmenter(device).version,
+        "segmenter": load_segmenter(segmenter, device).version,
         "radiomics": radiomics.VERSION,
     }
     return Result(series, Status.ANALYSED, None, Analysis(scan, study, features, answers, versions), seconds)
 
 
-@cache
-def load_segmenter(device: str) -> "Segmenter":
-    from hilum.segmentation.segmenter import Segmenter  # a series that its headers rule out needs no torch
-
-    return Segmenter(device)
-
-
 def _find_chest(
-    series: Series, device: str, seconds: dict[str, float], progress: Progress | None
+    series: Series, segment: Callable[[Volume], Masks], seconds: dict[str, float], progress: Progress | None
 ) -> tuple[Scan, Masks, Coverage]:
     """Of the volumes in a series (nearly always one), the one that shows the lungs best."""
     refusals: list[DeclinedError] = []
@@ -78,7 +77,7 @@ def _find_chest(
                     scan = decode()
                     check_hounsfield(scan.volume)
                 with stage("segment", seconds, progress):
-                    masks = load_segmenter(device).segment(scan.volume)
+                    masks = segment(scan.volume)
                     coverage = assess_coverage(scan.volume, masks.lungs)
             except DeclinedError as refusal:
                 refusals.append(refusal.with_traceback(None))
@@ -90,19 +89,14 @@ def _find_chest(
     raise refusals[0]
 
 
-def _analyse_path(
-    path: str | os.PathLike[str], device: str, plugins: Sequence[Plugin] | None, progress: Progress | None
-) -> Result:
+def _one_study(path: str | os.PathLike[str]) -> list[Series]:
     studies = group_by_study(find_series(path))
     if len(studies) != 1:
         raise ValueError(
             f"{os.fspath(path)} holds {len(studies)} studies or damaged files, not one. "
             "Call analyse on each series that find_series returns."
         )
-    results = analyse_study(
-        studies[0], lambda each: analyse(each, device=device, plugins=plugins, progress=progress)
-    )
-    return results[0]
+    return studies[0]
 
 
 def analyse_study(series: Sequence[Series], run: Callable[[Series], Result]) -> list[Result]:

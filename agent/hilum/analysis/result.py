@@ -29,18 +29,22 @@ class Analysis:
 
     @property
     def priority(self) -> Priority:
-        return priority_of(self.answers, lungs_seen=not self.study.coverage.much_missing)
+        study = self.study
+        return priority_of(self.answers, lungs_seen=not (study.coverage.much_missing or study.masks.doubts))
 
     @property
     def notice(self) -> str:
         """The least that an output must say, for where there is room for 64 characters."""
-        return about.NOTICE if self.study.coverage.complete else f"Incomplete lungs. {about.NOTICE}"
+        if not self.study.coverage.complete:
+            return f"Incomplete lungs. {about.NOTICE}"
+        return f"Doubtful masks. {about.NOTICE}" if self.study.masks.doubts else about.NOTICE
 
     @property
     def warnings(self) -> list[str]:
         """What a reader must know before trusting the figures."""
         failures = [f"The plugin {each.plugin} failed: {each.error}" for each in self.answers if each.error]
-        return [text for text in (self.study.coverage.warning, *failures, *self.scan.notes) if text]
+        texts = (self.study.coverage.warning, *self.study.masks.doubts, *failures, *self.scan.notes)
+        return [text for text in texts if text]
 
 
 @dataclass(frozen=True, eq=False)

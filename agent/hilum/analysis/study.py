@@ -20,9 +20,10 @@ DEFAULT_RADIOMICS = radiomics.Settings()
 class Region:
     """Part of a study. Its mask and its radiomics are computed when first asked for."""
 
-    def __init__(self, volume: Volume, select: Callable[[], NDArray[np.bool_]]) -> None:
+    def __init__(self, volume: Volume, select: Callable[[], NDArray[np.bool_]], device: str) -> None:
         self._volume = volume
         self._select = select
+        self._device = device
         self._features: dict[radiomics.Settings, dict[str, float]] = {}
 
     @cached_property
@@ -37,7 +38,7 @@ class Region:
         """Features under pyradiomics' names; by default the 107 of the plain image, at 1 mm and 64 bins."""
         if settings not in self._features:
             self._features[settings] = radiomics.extract(
-                self._volume.hu, self.mask, self._volume.spacing, settings
+                self._volume.hu, self.mask, self._volume.spacing, settings, device=self._device
             )
         return dict(self._features[settings])
 
@@ -45,7 +46,14 @@ class Region:
 class Study:
     """Arrays are read-only and indexed (z, y, x): towards the head, the back and the patient's left."""
 
-    def __init__(self, volume: Volume, masks: Masks, measurements: Measurements, coverage: Coverage) -> None:
+    def __init__(
+        self,
+        volume: Volume,
+        masks: Masks,
+        measurements: Measurements,
+        coverage: Coverage,
+        device: str = "auto",
+    ) -> None:
         self.volume = volume
         self.masks = masks
         self.measurements = measurements
@@ -56,7 +64,7 @@ class Study:
             _read_only(labels)
 
         def region(labels: Labels, label: int | None = None) -> Region:
-            return Region(volume, lambda: labels > 0 if label is None else labels == int(label))
+            return Region(volume, lambda: labels > 0 if label is None else labels == int(label), device)
 
         self.lungs = region(masks.lungs)
         self.left_lung = region(masks.lungs, Lung.LEFT)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hilum import about
-from hilum.cli import demo, doctor, run, serve, status
+from hilum.cli import demo, doctor, features, run, serve, status, train_segmenter
 
 app = typer.Typer(
     help=f"An open DICOM node for chest CT. {about.NOTICE}",
@@ -13,7 +13,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, serve.worker, run.run, status.status, status.retry, doctor.doctor, demo.demo):
+for command in (
+    serve.serve,
+    serve.worker,
+    run.run,
+    status.status,
+    status.retry,
+    doctor.doctor,
+    demo.demo,
+    features.features,
+    train_segmenter.train_segmenter,
+):
     app.command()(command)
 
 

@@ -18,6 +18,10 @@ Data = Annotated[
 ]
 Broker = Annotated[str | None, typer.Option(help="A Redis URL.", show_default="embedded", metavar="URL")]
 Device = Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.", show_default="auto")]
+Segmenter = Annotated[
+    str | None,
+    typer.Option(help="NAME, or NAME:PATH for other weights.", show_default="hilum", metavar="NAME"),
+]
 Port = Annotated[int | None, typer.Option(help="The DICOM port.", show_default="11112")]
 AeTitle = Annotated[str | None, typer.Option(help="The node's AE title.", show_default="HILUM")]
 SendTo = Annotated[

@@ -2,7 +2,18 @@
 
 import typer
 
-from hilum.cli.common import AeTitle, Broker, Config, Data, Device, Port, SendTo, printable, settings_from
+from hilum.cli.common import (
+    AeTitle,
+    Broker,
+    Config,
+    Data,
+    Device,
+    Port,
+    Segmenter,
+    SendTo,
+    printable,
+    settings_from,
+)
 
 
 def doctor(
@@ -13,10 +24,18 @@ def doctor(
     send_to: SendTo = None,
     broker: Broker = None,
     device: Device = None,
+    segmenter: Segmenter = None,
 ) -> None:
     """Check the settings, disk, port, broker, destinations, networks and plugins. Exits with 1 on a fault."""
     settings = settings_from(
-        config, port=port, ae_title=ae_title, data=data, send_to=send_to, broker=broker, device=device
+        config,
+        port=port,
+        ae_title=ae_title,
+        data=data,
+        send_to=send_to,
+        broker=broker,
+        device=device,
+        segmenter=segmenter,
     )
     from hilum.node.checks import checks
     from hilum.node.logs import configure_logging

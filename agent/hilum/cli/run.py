@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from hilum import about
-from hilum.cli.common import Device, explained, fail, printable
+from hilum.cli.common import Device, Segmenter, explained, fail, printable
 
 
 def run(
@@ -18,6 +18,7 @@ def run(
         bool, typer.Option("--every-series", help="Analyse each suitable series, not only a study's best.")
     ] = False,
     device: Device = None,
+    segmenter: Segmenter = None,
 ) -> None:
     """Analyse files, with no server. Exits with 1 if a series failed, but not if one was declined."""
     from rich.console import Console
@@ -27,6 +28,7 @@ def run(
     from hilum.imaging.discovery import find_series, group_by_study
     from hilum.node.logs import configure_logging
     from hilum.reporting.batch import Batch
+    from hilum.segmentation.registry import DEFAULT
 
     configure_logging()
     console = Console(stderr=True)
@@ -41,7 +43,7 @@ def run(
             fail(f"There is no DICOM or NIfTI file in {', '.join(map(str, inputs))}.")
         studies = [[each] for each in series] if every_series else group_by_study(series)
         with explained(ValueError):
-            batch = Batch(out, device or "auto")
+            batch = Batch(out, segmenter or DEFAULT, device or "auto")
         failed = False
         for done, study in enumerate(studies):
 

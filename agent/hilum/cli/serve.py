@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from hilum.cli.common import AeTitle, Broker, Config, Data, Device, Port, SendTo, explained, settings_from
+from hilum.cli.common import (
+    AeTitle,
+    Broker,
+    Config,
+    Data,
+    Device,
+    Port,
+    Segmenter,
+    SendTo,
+    explained,
+    settings_from,
+)
 
 
 def serve(
@@ -19,6 +30,7 @@ def serve(
     broker: Broker = None,
     workers: Annotated[int | None, typer.Option(help="Workers to start here.", show_default="1")] = None,
     device: Device = None,
+    segmenter: Segmenter = None,
 ) -> None:
     """Run the node: receive studies, analyse them and send the results back."""
     settings = settings_from(
@@ -30,15 +42,22 @@ def serve(
         broker=broker,
         workers=workers,
         device=device,
+        segmenter=segmenter,
     )
     from hilum.node.service import running_node
 
     _until_signalled(running_node(settings))
 
 
-def worker(config: Config = None, broker: Broker = None, data: Data = None, device: Device = None) -> None:
+def worker(
+    config: Config = None,
+    broker: Broker = None,
+    data: Data = None,
+    device: Device = None,
+    segmenter: Segmenter = None,
+) -> None:
     """Run one more worker, on any machine that shares the node's broker and data folder."""
-    settings = settings_from(config, data=data, broker=broker, device=device, workers=1)
+    settings = settings_from(config, data=data, broker=broker, device=device, segmenter=segmenter, workers=1)
     from hilum.node.service import running_workers
 
     _until_signalled(running_workers(settings))

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from hilum import about
-from hilum.analysis.pipeline import load_segmenter
 from hilum.analysis.plugins import BrokenPlugin, installed_plugins
 from hilum.node import durable, network
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
 from hilum.node.settings import Destination, Settings
 from hilum.node.spool import Spool
-from hilum.node.warm_up import rehearse
+from hilum.node.warm_up import warm_up
 
 MIN_FREE_GB = 2
 
@@ -78,8 +77,7 @@ def _plugins() -> str:
 
 
 def _analysis(settings: Settings) -> str:
-    device = load_segmenter(settings.device).device
-    result = rehearse(settings.device)
+    result, device = warm_up(settings.segmenter, settings.device)
     if not result.analysis or result.analysis.warnings or not result.analysis.study.measurements.lesion_count:
         cause = " ".join(result.analysis.warnings) if result.analysis else result.reason
         raise CheckError(f"the synthetic chest came out wrong. {cause}")

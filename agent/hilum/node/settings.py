@@ -95,6 +95,7 @@ class Settings(BaseSettings):
     broker: Annotated[SecretStr, AfterValidator(_redis_url)] | None = None
     workers: int = Field(default=1, ge=0, le=256)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    segmenter: str = "hilum"
     quiet_seconds: float = Field(default=30, gt=0, le=3600)
 
     @model_validator(mode="after")

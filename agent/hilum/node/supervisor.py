@@ -17,9 +17,8 @@ DRAIN_SECONDS = 20
 
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
-        self._briefing = json.dumps(
-            {"data": str(settings.data), "broker": settings.broker_url, "device": settings.device}
-        )
+        choices = settings.model_dump(mode="json", include={"data", "segmenter", "device"})
+        self._briefing = json.dumps(choices | {"broker": settings.broker_url})
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
         self._failures = 0

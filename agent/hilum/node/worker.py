@@ -10,11 +10,14 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from celery import signals
 
 from hilum.analysis.pipeline import analyse
+from hilum.analysis.result import Result
 from hilum.imaging.header import read_header
 from hilum.imaging.series import DicomSeries
 from hilum.node import durable
@@ -27,12 +30,14 @@ from hilum.reporting.outputs import write_outputs
 
 log = logging.getLogger("hilum.worker")
 
+Analyser = Callable[..., Result]
+
 
 class WithdrawnError(Exception):
     """The node no longer wants the job, since more images came."""
 
 
-def perform(spool: Spool, job: str, device: str) -> None:
+def perform(spool: Spool, job: str, run: Analyser) -> None:
     """Messages may repeat: the claim lets one worker through, and a result is made only once."""
     if not re.fullmatch(r"[0-9a-f]{32}", job) or not spool.order(job).exists():
         return
@@ -43,7 +48,7 @@ def perform(spool: Spool, job: str, device: str) -> None:
         faulthandler.dump_traceback_later(TIME_LIMIT_SECONDS, exit=True)
         try:
             if not (spool.results / job).exists():
-                _produce(spool, job, device)
+                _produce(spool, job, run)
         except WithdrawnError:
             pass
         except Exception as error:
@@ -53,14 +58,14 @@ def perform(spool: Spool, job: str, device: str) -> None:
             faulthandler.cancel_dump_traceback_later()
 
 
-def _produce(spool: Spool, job: str, device: str) -> None:
+def _produce(spool: Spool, job: str, run: Analyser) -> None:
     def check_wanted(_stage: str) -> None:
         if not spool.order(job).exists():
             raise WithdrawnError
 
     order = json.loads(spool.order(job).read_text("utf-8"))
     series = DicomSeries(read_header(spool.image(order["series"], digest)) for digest in order["images"])
-    result = analyse(series, device=device, progress=check_wanted)
+    result = run(series, progress=check_wanted)
     check_wanted("encode")
     scratch = spool.results / f".{job}"
     shutil.rmtree(scratch, ignore_errors=True)
@@ -78,10 +83,10 @@ def main() -> None:
     settings = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     configure_logging()
-    data, device = Path(settings["data"]), settings["device"]
+    data, segmenter, device = Path(settings["data"]), settings["segmenter"], settings["device"]
     spool = Spool(data)
     try:
-        description = warm_up(device)
+        description = warm_up(segmenter, device)[1]
     except ValueError as error:
         sys.exit(f"The worker cannot start. {error}")
     if not spool.exists():
@@ -89,15 +94,16 @@ def main() -> None:
     while not spool.exists():
         time.sleep(0.5)
 
-    _take_jobs(Broker(data, settings["broker"]), spool, device, description)
+    run = partial(analyse, segmenter=segmenter, device=device)
+    _take_jobs(Broker(data, settings["broker"]), spool, run, description)
 
 
-def _take_jobs(broker: Broker, spool: Spool, device: str, description: str) -> None:
+def _take_jobs(broker: Broker, spool: Spool, run: Analyser, description: str) -> None:
     name = f"{socket.gethostname()}:{os.getpid()}"
     presence = []
 
     def task(job: str) -> None:
-        perform(spool, str(job), device)
+        perform(spool, str(job), run)
 
     def announce(**_: object) -> None:
         presence.append(spool.enrol_worker(f"{name} on {description}"))

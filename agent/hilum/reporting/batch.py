@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,24 @@ from hilum.analysis.result import Result, Status
 from hilum.analysis.stopwatch import Progress
 from hilum.imaging.series import DicomSeries, Series
 from hilum.reporting.outputs import write_outputs
+from hilum.segmentation.registry import DEFAULT
 
 
 class Batch:
-    def __init__(self, out: Path, device: str) -> None:
-        """Raises `ValueError` if there is no such device."""
-        if device not in ("auto", "cpu"):
-            load_segmenter(device)
+    def __init__(self, out: Path, segmenter: str, device: str) -> None:
+        """Raises `ValueError` if there is no such segmenter or device."""
+        if segmenter != DEFAULT or device not in ("auto", "cpu"):
+            load_segmenter(segmenter, device)
         out.mkdir(parents=True, exist_ok=True)
         self._out = out
-        self._device = device
+        self._analyse = partial(analyse, segmenter=segmenter, device=device)
 
     def process(self, study: Sequence[Series], progress: Progress) -> Iterator[tuple[Path, dict[str, Any]]]:
         """The folder and the summary of each series."""
 
         def attempt(series: Series) -> Result:
             try:
-                return analyse(series, device=self._device, progress=progress)
+                return self._analyse(series, progress=progress)
             except Exception as error:
                 return _failure(series, error)
 
