@@ -22,7 +22,7 @@ bench: .venv/developing
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hilum needs Python 3.11 or newer: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 # On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take a CPU build: from pip's own sources
 # if they have one, as an offline site's may, and else from PyTorch's index.

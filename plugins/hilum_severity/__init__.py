@@ -7,6 +7,7 @@ The 25-point score is from Pan et al. (Radiology 2020;295:715), and CT-0 to CT-4
 from hilum import Detail, Finding, Study, plugin
 
 FLAG_PERCENT = 1.0
+FLAG_LOBE_ML = 25  # one focus of about 3.5 cm, which in large lungs is only half a percent
 URGENT_GRADE = 3
 
 
@@ -26,7 +27,8 @@ def severity(study: Study) -> Finding:
         label="Lung involvement",
         value=percent,
         unit="%",
-        flag=percent >= FLAG_PERCENT,
+        flag=percent >= FLAG_PERCENT
+        or any(lobe.opacity_ml >= FLAG_LOBE_ML for lobe in measured.lobes.values()),
         urgent=grade >= URGENT_GRADE,
         basis="Rule on measured opacity and estimated lobes",
         reasons=tuple(reasons),

@@ -1,5 +1,6 @@
 """What the pixels rule out, with the real networks."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from hilum import Priority, analyse, find_series
 from hilum.analysis.pipeline import analyse_study
 from hilum.imaging.series import Scan
 from hilum.phantom.series import ct_series, save_series
-from tests.support.scans import chest_images, decode, small_chest
+from tests.support.scans import LEFT_LESION, chest_images, decode, small_chest
 
 
 class InMemory:
@@ -109,9 +110,53 @@ def test_the_soft_kernel_is_chosen_where_descriptions_are_alike(shared):
 
 
 def test_a_whole_thick_series_beats_a_clipped_thin_one(tmp_path):
-    thin = chest_images(step_mm=2.5, StudyInstanceUID="1.2.3", SeriesNumber=1)
+    thin = chest_images(step_mm=2.5, StudyInstanceUID="1.2.840.99.1", SeriesNumber=1)
     save_series(thin[:80], tmp_path / "thin")
-    save_series(chest_images(StudyInstanceUID="1.2.3", SeriesNumber=2), tmp_path / "thick")
+    save_series(chest_images(StudyInstanceUID="1.2.840.99.1", SeriesNumber=2), tmp_path / "thick")
     chosen, other = analyse_study(find_series(tmp_path), analyse)
     assert chosen.series.name == "series 2"
     assert other.reason == "Passed over for series 2, which shows more of the lungs."
+
+
+def test_a_targeted_reconstruction_does_not_beat_a_barely_clipped_chest(tmp_path):
+    study = {"StudyInstanceUID": "1.2.840.99.1"}
+    thin = small_chest(LEFT_LESION, step_mm=2.5)
+    save_series(ct_series(thin.hu[:, :, :96], thin.affine, SeriesNumber=1, **study), tmp_path / "right")
+    save_series(chest_images(LEFT_LESION, SeriesNumber=2, **study)[8:], tmp_path / "both")
+    result = analyse(tmp_path)
+    assert (result.series.name, result.priority) == ("series 2", Priority.HIGH)
+
+
+@pytest.mark.parametrize(
+    "lobes", [[2], [3], [4, 5]], ids=["left lower", "right upper", "right middle and lower"]
+)
+def test_a_lobe_without_air_is_never_routine(clear, lobes):
+    filled = np.isin(analyse(InMemory(clear, clear.hu)).analysis.study.masks.lobes, lobes)
+    hu = clear.hu.copy()
+    filled = ndimage.binary_dilation(filled, iterations=2) & (hu < 0)
+    hu[filled] = np.random.default_rng(0).normal(35, 15, filled.sum())
+    assert analyse(InMemory(clear, hu)).priority is not Priority.ROUTINE
+
+
+def test_a_gap_declines_a_series_only_if_it_is_in_the_lungs(tmp_path):
+    volume = small_chest()
+    images = ct_series(np.pad(volume.hu, ((40, 0), (0, 0), (0, 0)), "edge"), volume.affine)
+    below = analyse(save_series(images[:10] + images[11:], tmp_path / "below"))
+    assert below.priority is Priority.HIGH
+    assert "Slices are missing" in below.analysis.warnings[0]
+    for index in (52, 70, 92):
+        inside = analyse(save_series(images[:index] + images[index + 1 :], tmp_path / str(index)))
+        assert (inside.status, inside.reason[:18]) == ("declined", "Slices are missing")
+
+
+def test_a_file_without_a_header_fails_the_series_that_it_leaves_a_gap_in(tmp_path):
+    os.truncate(save_series(chest_images(), tmp_path) / "0030.dcm", 200)
+    result = analyse(tmp_path)
+    assert result.status == "failed"
+    assert result.reason.startswith("0030.dcm is corrupt or truncated")
+
+
+def test_a_child_is_never_routine(tmp_path):
+    result = analyse(save_series(chest_images((), PatientAge="012Y"), tmp_path))
+    assert result.priority is Priority.NOT_ASSESSED
+    assert "child" in result.analysis.warnings[0]

@@ -10,14 +10,18 @@ from hilum.analysis.plugins import installed_plugins
 from hilum.imaging.volume import Volume
 from hilum_severity import severity
 from tests.support.analyses import masks_of, result_of, study_of
+from tests.support.programs import install_plugins
 from tests.support.scans import noise_images, one_series
 
 
-def study_with(percents):
+def study_with(percents, voxel_mm=1):
     """Five equal lobes, from left upper to right lower, with these shares of ground glass."""
     lobes = np.repeat(np.arange(1, 6, dtype=np.uint8), 1000).reshape(5, 10, 100)
     opacities = (np.arange(1000) < 10 * np.c_[percents]).astype(np.uint8).reshape(lobes.shape)
-    return study_of(Volume(np.full(lobes.shape, -600, np.int16), np.eye(4)), masks_of(lobes, opacities))
+    return study_of(
+        Volume(np.full(lobes.shape, -600, np.int16), np.diag([*[voxel_mm] * 3, 1])),
+        masks_of(lobes, opacities),
+    )
 
 
 @pytest.mark.parametrize(
@@ -39,6 +43,13 @@ def test_severity_follows_the_published_scales(percents, score, grade, flag, urg
     assert (finding.flag, finding.urgent) == (flag, urgent)
 
 
+def test_one_large_focus_raises_the_flag_in_large_lungs():
+    assert [severity(study_with([percent, 0, 0, 0, 0], voxel_mm=10)).flag for percent in (2.4, 2.6)] == [
+        False,
+        True,
+    ]
+
+
 def overwrite(study):
     study.hu[0] = 0
 
@@ -54,10 +65,11 @@ def overwrite(study):
         (overwrite, "read-only"),
     ],
 )
-def test_a_plugin_that_fails_says_why_and_gives_no_finding(function, cause):
+def test_a_plugin_that_fails_says_why_and_gives_no_finding(function, cause, caplog):
     answer = plugin(name="faulty", version="1")(function).answer(study_with([0] * 5))
     assert answer.finding is None
     assert cause in answer.error
+    assert "The plugin faulty failed" in caplog.text
 
 
 QUIET, FAILED = Answer("a", "1", Finding("A", 0)), Answer("b", "1", error="broke")
@@ -65,7 +77,7 @@ FLAGGED, URGENT = Answer("c", "1", Finding("C", 1, flag=True)), Answer("d", "1",
 
 
 @pytest.mark.parametrize(
-    ("answers", "lungs_seen", "priority"),
+    ("answers", "assessable", "priority"),
     [
         ([QUIET], True, Priority.ROUTINE),
         ([QUIET], False, Priority.NOT_ASSESSED),
@@ -75,24 +87,19 @@ FLAGGED, URGENT = Answer("c", "1", Finding("C", 1, flag=True)), Answer("d", "1",
         ([FLAGGED, URGENT], True, Priority.URGENT),
     ],
 )
-def test_a_flag_always_counts_and_a_failure_is_never_routine(answers, lungs_seen, priority):
-    assert priority_of(answers, lungs_seen=lungs_seen) is priority
+def test_a_flag_always_counts_and_a_failure_is_never_routine(answers, assessable, priority):
+    assert priority_of(answers, assessable=assessable) is priority
 
 
 def test_plugins_are_found_by_entry_point_and_a_broken_one_stays_in_sight(tmp_path, monkeypatch):
-    (tmp_path / "strangers.py").write_text(
+    source = (
         "from hilum import Finding, plugin\n"
         "@plugin(name='emphysema', version='1.0')\n"
         "def emphysema(study):\n"
         "    share = 100 * (study.hu[study.lungs.mask] < -500).mean()\n"
         "    return Finding(label='Low attenuation area', value=share, unit='%', flag=share > 15)\n"
     )
-    metadata = tmp_path / "strangers-1.dist-info"
-    metadata.mkdir()
-    (metadata / "METADATA").write_text("Name: strangers\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text(
-        "[hilum.plugins]\nemphysema = strangers:emphysema\nlost = no_such_module:lost\n"
-    )
+    install_plugins(tmp_path, source, "emphysema = strangers:emphysema", "lost = no_such_module:lost")
     monkeypatch.syspath_prepend(tmp_path)
     answers = {each.name: each.answer(study_with([0] * 5)) for each in installed_plugins.__wrapped__()}
     assert (answers["emphysema"].finding.value, answers["emphysema"].finding.flag) == (100, True)

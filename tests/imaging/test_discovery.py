@@ -51,8 +51,16 @@ def test_a_damaged_file_is_named_and_spares_the_rest(tmp_path, name):
         decode(bad)
 
 
-def test_anonymised_patients_without_uids_stay_apart(tmp_path):
-    blank = dict.fromkeys(("StudyInstanceUID", "SeriesInstanceUID", "PatientID"), "")
+def test_patients_who_share_an_id_and_a_study_uid_stay_apart(tmp_path):
+    same = {"PatientID": "ANON", "StudyInstanceUID": "1.2.840.99.1"}
+    for name in "AB":
+        save_series(noise_images(PatientName=name, **same), tmp_path / name)
+    assert len(group_by_study(find_series(tmp_path))) == 2
+
+
+@pytest.mark.parametrize("value", ["", "0"])
+def test_anonymised_patients_without_uids_stay_apart(tmp_path, value):
+    blank = dict.fromkeys(("StudyInstanceUID", "SeriesInstanceUID", "PatientID"), value)
     for seed in (0, 1):
         save_series(noise_images(seed=seed, SOPInstanceUID="1.2.3", **blank), tmp_path / str(seed))
     (first,), (second,) = group_by_study(find_series(tmp_path))

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from pydicom import uid
 
@@ -14,6 +15,7 @@ from tests.support.scans import noise, noise_images, one_series
         ({"SOPClassUID": uid.MRImageStorage, "Modality": "MR"}, "not a CT image series: MR Image"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]}, "localizer"),
         ({"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "MIP"]}, "projection (MIP)"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "CT_SOM5 MIP"]}, "projection (MIP)"),
         ({"RescaleType": "MGML"}, "in MGML, not in Hounsfield"),
         ({"ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}, "sagittal reformat"),
         ({"ImageOrientationPatient": [1, 0, 0, 0, 0, -1]}, "coronal reformat"),
@@ -50,6 +52,35 @@ def test_a_series_with_slices_missing_may_yet_be_finished(tmp_path, kept, reason
     refusal = one_series([images[index] for index in kept], tmp_path).refusal
     assert isinstance(refusal, UnfinishedError)
     assert reason in str(refusal)
+
+
+@pytest.mark.parametrize(
+    ("count", "shift"), [(30, (0, 0, -155)), (30, (0, 0, -3)), (30, (6, 0, 0)), (1, (0, 0, -25))]
+)
+def test_a_block_that_does_not_join_leaves_the_rest_as_a_section(tmp_path, count, shift):
+    images = noise_images((count + 50, 4, 4))
+    for image in images[:count]:
+        image.ImagePositionPatient = np.add(image.ImagePositionPatient, shift).tolist()
+    series = one_series(images, tmp_path)
+    stack = series.stacks[0]
+    assert [item.instance.number for item in stack.slices] == list(range(count + 1, count + 51))
+    assert (stack.breach.below, stack.breach.above) == (True, False)
+    assert series.unfinished == stack.breach.reason
+
+
+@pytest.mark.parametrize(
+    ("attributes", "years"),
+    [
+        ({"PatientAge": "017Y"}, 17),
+        ({"PatientAge": "018M"}, 1.5),
+        ({"PatientAge": "000Y", "PatientBirthDate": "20060101"}, 18),
+        ({"PatientBirthDate": "20060102"}, 17.9999),
+        ({"PatientAge": "000Y", "PatientBirthDate": "20240101"}, None),
+        ({}, None),
+    ],
+)
+def test_the_age_comes_from_its_attribute_or_from_the_dates(tmp_path, attributes, years):
+    assert one_series(noise_images((1, 2, 2), **attributes), tmp_path).first.age_years == years
 
 
 def test_rounded_positions_are_no_gap(tmp_path):

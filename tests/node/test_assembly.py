@@ -8,6 +8,7 @@ from copy import deepcopy
 import pytest
 from pydicom.uid import generate_uid
 
+from tests.support.programs import call
 from tests.support.scans import chest_images, to_jpeg_2000
 from tests.support.servers import Node, one_whole_result, sources, store_all
 
@@ -131,6 +132,29 @@ def test_two_patients_under_one_study_uid_each_get_their_result(node, pacs):
     assert sorted(each.PatientID for each in pacs.results(first, "SR")) == ["A", "B"]
 
 
+def test_a_corrected_patient_id_replaces_the_result_and_is_pointed_out(node, pacs):
+    images = chest_images(PatientID="WRONG")
+    node.send(images)
+    node.settled(images)
+    for image in images:
+        image.PatientID = "RIGHT"
+    node.send(images)
+    (series,) = node.settled(images)
+    assert "under the patient id 'WRONG'" in series["reason"]
+    assert [each.PatientID for each in pacs.results(images, "SR")] == ["WRONG", "RIGHT"]
+    assert_supersedes(*pacs.results(images, "SR"))
+
+
+def test_retry_sends_a_delivered_result_again_under_its_own_uids(node, pacs):
+    images = chest_images()
+    node.send(images)
+    (series,) = node.settled(images)
+    call("hilum", "retry", series["id"], "--data", node.data)
+    assert node.settled(images)[0]["state"] == "delivered"
+    uids = [each.SOPInstanceUID for each in pacs.results(images)]
+    assert uids == uids[:3] * 2
+
+
 def test_after_the_quiet_period_half_a_chest_goes_out_and_late_slices_supersede_it(hasty, pacs):
     images = chest_images()
     hasty.send(images[:36])
@@ -172,3 +196,10 @@ def test_corrupt_pixels_fail_their_series_in_plain_sight_and_no_other(hasty, pac
     bad[30].PixelData = whole
     hasty.send([bad[30]])
     one_whole_result(hasty, pacs, bad)
+
+    for pixels, state in ((whole[:20] + bytes(len(whole) - 20), "failed"), (whole, "delivered")):
+        bad[30].PixelData = pixels
+        hasty.send([bad[30]])
+        (series,) = hasty.settled(bad)
+        assert (series["state"], series["priority"]) == (state, "high")  # the flag is in the PACS by now
+    assert len(pacs.results(bad)) == 3

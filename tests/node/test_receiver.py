@@ -79,7 +79,7 @@ def test_no_success_is_answered_when_the_disk_fails(node):
 
 def test_an_image_and_its_folder_entry_are_flushed(tmp_path, monkeypatch):
     spool, flushed = Spool(tmp_path), []
-    spool.create()
+    spool.create("embedded")
     monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor)))
     path = spool.receive(b"an image")
     assert [(each.st_ino, each.st_size) for each in flushed] == [

@@ -12,7 +12,7 @@ import pytest
 from hilum.node import durable
 from hilum.node.jobs import MAX_ATTEMPTS
 from hilum.node.spool import digest_of
-from tests.support.programs import BIN, call, until
+from tests.support.programs import BIN, call, install_plugins, until
 from tests.support.scans import chest_images
 from tests.support.servers import Node, Pacs, Redis, one_whole_result, store_all
 
@@ -142,3 +142,36 @@ def test_a_series_that_keeps_breaking_its_worker_is_set_aside_until_retried(tmp_
         assert "1 series to analyse" in call("hilum", "retry", "--data", node.data).stdout
         with extra_worker(node):
             one_whole_result(node, pacs, images)
+
+
+FORKING_PLUGIN = """
+import os, pathlib, time
+from hilum import Finding, plugin
+
+@plugin(name="forking", version="1")
+def forking(study):
+    if pathlib.Path("fork").exists():
+        if os.fork():
+            os.rename("fork", "forked")
+        time.sleep(600)
+    return Finding("Share", 1 / pathlib.Path("mended").exists())
+"""
+
+
+def test_a_plugin_that_forks_hangs_and_fails_can_be_mended_and_retried(tmp_path, pacs, monkeypatch):
+    install_plugins(tmp_path / "site", FORKING_PLUGIN, "forking = strangers:forking")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    images = chest_images(())
+    with Node(tmp_path, send_to=[pacs.address]) as node:
+        node.warm()
+        (tmp_path / "fork").touch()
+        node.send(images)
+        node.until((tmp_path / "forked").exists)
+        node.workers[0].kill()
+        one_whole_result(node, pacs, images)
+        assert node.series()[0]["priority"] == "not_assessed"
+        assert "The plugin forking failed" in node.log
+        (tmp_path / "mended").touch()
+        call("hilum", "retry", "--data", node.data)
+        assert node.settled()[0]["priority"] == "routine"
+        assert len(pacs.results(images, "SR")) == 2

@@ -10,9 +10,7 @@ from hilum.analysis.study import Study
 from hilum.segmentation.masks import Masks
 from tests.support.scans import decode
 
-WHOLE = Coverage(
-    apex_cut=False, base_cut=False, side_cut=False, lacking=None, much_missing=False, height_mm=250
-)
+WHOLE = Coverage(apex_cut=False, base_cut=False, side_cut=False, lacking=None, much_missing=False, ml=5000)
 
 
 def random_masks(shape, seed=0):

@@ -43,3 +43,12 @@ def until(condition, seconds=180, explain=lambda: ""):
         assert time.monotonic() < deadline, f"Nothing happened in {seconds} s. {explain()}"
         time.sleep(0.02)
     return value
+
+
+def install_plugins(folder, source, *entry_points):
+    """Lay a stranger's package out as pip would."""
+    metadata = folder / "strangers-1.dist-info"
+    metadata.mkdir(parents=True)
+    (folder / "strangers.py").write_text(source)
+    (metadata / "METADATA").write_text("Name: strangers\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("\n".join(["[hilum.plugins]", *entry_points]))

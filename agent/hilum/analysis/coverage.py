@@ -8,7 +8,7 @@ from scipy import ndimage
 from hilum.analysis.selection import Reach
 from hilum.imaging.errors import DeclinedError
 from hilum.imaging.volume import Labels, Volume
-from hilum.segmentation.masks import Lung
+from hilum.segmentation.masks import Lobe, Lung, Masks
 
 AIR_BELOW_HU, TISSUE_ABOVE_HU = -800, -300
 MIN_LUNG_ML = 150
@@ -21,7 +21,9 @@ SHORT_LUNG_MM = 150
 TAPER_MM = 130  # over about this length, a lung narrows from its widest to its tip
 MUCH_MISSING = 0.1
 SIDE_CUT_CM2, MUCH_SIDE_CUT_CM2 = 10, 150
-MIN_SIDE_SHARE = 0.15
+# Of 309 public lobe maps, over 95% lie within these shares of both lungs. The middle lobe varies too much.
+MIN_LUNG_SHARE = {Lung.LEFT: 0.33, Lung.RIGHT: 0.40}
+MIN_LOBE_SHARE = 0.07
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,9 @@ class Coverage:
     apex_cut: bool
     base_cut: bool
     side_cut: bool
-    lacking: Lung | None
+    lacking: str | None  # a lung or lobe; the networks can miss one that holds no air
     much_missing: bool
-    height_mm: float
+    ml: float
 
     @property
     def complete(self) -> bool:
@@ -39,7 +41,7 @@ class Coverage:
 
     @property
     def reach(self) -> Reach:
-        return Reach(not (self.apex_cut or self.base_cut), self.complete, self.height_mm)
+        return Reach(not (self.apex_cut or self.base_cut), self.complete, self.much_missing, round(self.ml))
 
     @property
     def warning(self) -> str | None:
@@ -50,8 +52,8 @@ class Coverage:
         if parts := " and ".join(name for name, cut in cuts.items() if cut):
             faults.append(f"the lung {parts} are cut off")
         if self.lacking:
-            faults.append(f"little or no {self.lacking.name.lower()} lung was found")
-        if self.much_missing:
+            faults.append(f"part of the {self.lacking} was not found (out of view, airless or resected)")
+        elif self.much_missing:
             faults.append("much of the lungs is missing")
         return f"Incomplete: {'; '.join(faults)}. Figures cover the visible lung only."
 
@@ -65,9 +67,10 @@ def check_hounsfield(volume: Volume) -> None:
         raise DeclinedError(f"It shows no tissue (highest value {high}): not a chest in Hounsfield units.")
 
 
-def assess_coverage(volume: Volume, lungs: Labels) -> Coverage:
+def assess_coverage(volume: Volume, masks: Masks) -> Coverage:
     """Raises `DeclinedError` unless the volume is a chest."""
     step, row_mm, column_mm = volume.spacing
+    lungs = masks.lungs
     voxels = np.array([np.count_nonzero(plane) for plane in lungs])
     if voxels.sum() * volume.voxel_ml < MIN_LUNG_ML:
         raise DeclinedError("No lungs were found: it is not a chest CT.")
@@ -89,11 +92,23 @@ def assess_coverage(volume: Volume, lungs: Labels) -> Coverage:
     # Beyond a cut, take the lung to taper evenly to its tip.
     missing = sum(area[end] ** 2 / area.max() * TAPER_MM / 2 for end in (0, -1))
     short = (apex_cut or base_cut) and height < SHORT_LUNG_MM
-    left = sum(np.count_nonzero(plane == int(Lung.LEFT)) for plane in lungs) / voxels.sum()
-    lacking = Lung.LEFT if left < MIN_SIDE_SHARE else Lung.RIGHT if left > 1 - MIN_SIDE_SHARE else None
     side_cut = _side_cut_cm2(volume, lungs)
-    much = missing > MUCH_MISSING * area.sum() * step or short or lacking or side_cut > MUCH_SIDE_CUT_CM2
-    return Coverage(apex_cut, base_cut, side_cut > SIDE_CUT_CM2, lacking, bool(much), height)
+    much = missing > MUCH_MISSING * area.sum() * step or short or side_cut > MUCH_SIDE_CUT_CM2
+    lacking = None if much else _lacking(masks.lobes)
+    ml = float(voxels.sum() * volume.voxel_ml)
+    return Coverage(apex_cut, base_cut, side_cut > SIDE_CUT_CM2, lacking, bool(much or lacking), ml)
+
+
+def _lacking(lobes: Labels) -> str | None:
+    counts = np.bincount(lobes[:, ::3, ::3].ravel(), minlength=len(Lobe) + 1)
+    shares = {lobe: counts[lobe] / counts[1:].sum() for lobe in Lobe}
+    for lung, least in MIN_LUNG_SHARE.items():
+        if sum(share for lobe, share in shares.items() if lobe.lung is lung) < least:
+            return f"{lung.name.lower()} lung"
+    for lobe, share in shares.items():
+        if share < MIN_LOBE_SHARE and lobe is not Lobe.RIGHT_MIDDLE:
+            return f"{lobe.name.lower().replace('_', ' ')} lobe"
+    return None
 
 
 def _check_parenchyma(volume: Volume, lungs: Labels, widest: int) -> None:

@@ -90,14 +90,14 @@ class Answer:
     error: str | None = None
 
 
-def priority_of(answers: Iterable[Answer], *, lungs_seen: bool) -> Priority:
-    """A flag always counts. Its absence counts only if every plugin ran, on enough of the lungs."""
+def priority_of(answers: Iterable[Answer], *, assessable: bool) -> Priority:
+    """A flag always counts. Its absence counts only if every plugin ran, on a study that can be assessed."""
     findings = [answer.finding for answer in answers]
     if any(finding and finding.urgent for finding in findings):
         return Priority.URGENT
     if any(finding and finding.flag for finding in findings):
         return Priority.HIGH
-    return Priority.ROUTINE if findings and all(findings) and lungs_seen else Priority.NOT_ASSESSED
+    return Priority.ROUTINE if findings and all(findings) and assessable else Priority.NOT_ASSESSED
 
 
 def _check_text(name: str, text: object, limit: int) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 
 from hilum import about, radiomics
@@ -14,7 +15,7 @@ from hilum.analysis.stopwatch import Progress, stage
 from hilum.analysis.study import Study
 from hilum.imaging.discovery import find_series, group_by_study
 from hilum.imaging.errors import DeclinedError, UnreadableError
-from hilum.imaging.series import DicomSeries, Scan, Series
+from hilum.imaging.series import DamagedFile, DicomSeries, Scan, Series
 from hilum.imaging.volume import Volume
 from hilum.segmentation import registry
 from hilum.segmentation.masks import Masks
@@ -78,7 +79,7 @@ def _find_chest(
                     check_hounsfield(scan.volume)
                 with stage("segment", seconds, progress):
                     masks = segment(scan.volume)
-                    coverage = assess_coverage(scan.volume, masks.lungs)
+                    coverage = _coverage(scan, masks)
             except DeclinedError as refusal:
                 refusals.append(refusal.with_traceback(None))
             else:
@@ -89,11 +90,23 @@ def _find_chest(
     raise refusals[0]
 
 
+def _coverage(scan: Scan, masks: Masks) -> Coverage:
+    """A section of a faulty series will do only if the fault lies beyond the lungs."""
+    if not (breach := scan.stack and scan.stack.breach):
+        return assess_coverage(scan.volume, masks)
+    with suppress(DeclinedError):
+        coverage = assess_coverage(scan.volume, masks)
+        if not ((breach.below and coverage.base_cut) or (breach.above and coverage.apex_cut)):
+            return coverage
+    raise DeclinedError(breach.reason)
+
+
 def _one_study(path: str | os.PathLike[str]) -> list[Series]:
-    studies = group_by_study(find_series(path))
+    found = find_series(path)
+    studies = group_by_study([each for each in found if not isinstance(each, DamagedFile)] or found[:1])
     if len(studies) != 1:
         raise ValueError(
-            f"{os.fspath(path)} holds {len(studies)} studies or damaged files, not one. "
+            f"{os.fspath(path)} holds {len(studies)} studies, not one. "
             "Call analyse on each series that find_series returns."
         )
     return studies[0]

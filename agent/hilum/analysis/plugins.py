@@ -1,5 +1,6 @@
 """The plugin contract, and discovery by entry point."""
 
+import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from hilum.analysis.findings import KEY, Answer, Finding
 
 if TYPE_CHECKING:
     from hilum.analysis.study import Study
+
+log = logging.getLogger(__name__)
 
 ENTRY_POINT_GROUP = "hilum.plugins"
 
@@ -31,6 +34,7 @@ class Plugin:
             if not isinstance(finding, Finding):
                 raise TypeError(f"it returned {type(finding).__name__}, not a Finding")
         except (Exception, SystemExit) as error:
+            log.exception("The plugin %s failed", self.name)
             return Answer(self.name, self.version, error=_in_words(error))
         return Answer(self.name, self.version, finding)
 
@@ -65,6 +69,7 @@ def installed_plugins() -> tuple[Plugin | BrokenPlugin, ...]:
             if not isinstance(loaded, Plugin):
                 raise TypeError(f"{entry.value} is not decorated with @plugin")
         except (Exception, SystemExit) as error:
+            log.exception("The plugin %s did not load", entry.name)
             loaded = BrokenPlugin(entry.name, f"it did not load: {_in_words(error)}")
         if loaded.name in found:
             loaded = BrokenPlugin(loaded.name, "two installed plugins have this name")

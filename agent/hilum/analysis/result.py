@@ -12,6 +12,8 @@ from hilum.imaging.series import Scan, Series
 if TYPE_CHECKING:
     from hilum.analysis.study import Study
 
+ADULT_YEARS = 18
+
 
 class Status(StrEnum):
     ANALYSED = "analysed"
@@ -29,8 +31,13 @@ class Analysis:
 
     @property
     def priority(self) -> Priority:
-        study = self.study
-        return priority_of(self.answers, lungs_seen=not (study.coverage.much_missing or study.masks.doubts))
+        unsure = self.study.coverage.much_missing or self.study.masks.doubts or self.is_child
+        return priority_of(self.answers, assessable=not unsure)
+
+    @property
+    def is_child(self) -> bool:
+        age = self.scan.stack.slices[0].instance.age_years if self.scan.stack else None
+        return age is not None and age < ADULT_YEARS
 
     @property
     def notice(self) -> str:
@@ -43,7 +50,8 @@ class Analysis:
     def warnings(self) -> list[str]:
         """What a reader must know before trusting the figures."""
         failures = [f"The plugin {each.plugin} failed: {each.error}" for each in self.answers if each.error]
-        texts = (self.study.coverage.warning, *self.study.masks.doubts, *failures, *self.scan.notes)
+        child = "The header gives the age of a child. Hilum is for adults." if self.is_child else None
+        texts = (child, self.study.coverage.warning, *self.study.masks.doubts, *failures, *self.scan.notes)
         return [text for text in texts if text]
 
 

@@ -18,7 +18,13 @@ class Reach:
 
     both_ends: bool
     complete: bool
-    height_mm: float
+    much_missing: bool
+    ml: float
+
+    def beats(self, other: "Reach") -> bool:
+        if self.much_missing != other.much_missing:
+            return other.much_missing
+        return self.ml > MORE_LUNG * other.ml
 
 
 def rank(series: Iterable[DicomSeries]) -> list[DicomSeries]:
@@ -46,7 +52,7 @@ def choose(ranked: Iterable[Candidate], reach: Callable[[Candidate], Reach | Non
             continue
         if seen.complete:
             return candidate
-        if best is None or seen.height_mm > MORE_LUNG * best[1].height_mm:
+        if best is None or seen.beats(best[1]):
             best = candidate, seen
     return best[0] if best else None
 

@@ -10,7 +10,7 @@ from pydicom.uid import MediaStorageDirectoryStorage
 
 from hilum.imaging.dicomfile import File, looks_like_dicom, reading
 from hilum.imaging.errors import UnreadableError
-from hilum.imaging.header import Instance, read_header
+from hilum.imaging.header import Instance, is_distinctive, read_header
 from hilum.imaging.limits import MAX_FILE_BYTES
 from hilum.imaging.series import DamagedFile, DicomSeries, NiftiSeries, Series
 
@@ -36,18 +36,22 @@ def find_series(*inputs: str | os.PathLike[str], skip: Path | None = None) -> li
         for file in files:
             try:
                 if instance := _read(file):
-                    groups[_series_key(instance)].append(instance)
+                    groups[series_key(instance)].append(instance)
             except (UnreadableError, OSError) as error:
                 found.append(DamagedFile(file, str(error)))
-    return [*map(DicomSeries, groups.values()), *found]
+    damaged: dict[str, list[str]] = defaultdict(list)
+    for each in found:
+        if isinstance(each, DamagedFile):
+            damaged[str(each.file.parent)].append(each.cause)
+    return [*(DicomSeries(group, damaged[str(group[0].file.parent)]) for group in groups.values()), *found]
 
 
 def group_by_study(series: list[Series]) -> list[list[Series]]:
     """A series whose study is unknown stands alone."""
     studies: dict[object, list[Series]] = defaultdict(list)
     for each in series:
-        if isinstance(each, DicomSeries) and each.first.study_instance_uid:
-            studies[each.first.study_instance_uid, each.first.patient_id].append(each)
+        if isinstance(each, DicomSeries) and is_distinctive(each.first.study_instance_uid):
+            studies[each.first.study_instance_uid, each.first.patient].append(each)
         else:
             studies[id(each)].append(each)
     return list(studies.values())
@@ -99,13 +103,14 @@ def _read(file: File) -> Instance | None:
     return None if instance.sop_class_uid == MediaStorageDirectoryStorage else instance
 
 
-def _series_key(instance: Instance) -> tuple[str, ...]:
-    if instance.study_instance_uid and instance.series_instance_uid:
+def series_key(instance: Instance) -> tuple[str, ...]:
+    if is_distinctive(instance.series_instance_uid):
         return instance.study_instance_uid, instance.series_instance_uid
-    # An anonymiser has emptied a UID. The folder keeps unnamed patients apart.
+    # The folder keeps unnamed patients apart.
     return (
         str(instance.file.parent),
-        instance.patient_id,
+        *instance.patient,
+        instance.study_instance_uid,
         instance.series_instance_uid,
         instance.series_number,
         instance.series_description,

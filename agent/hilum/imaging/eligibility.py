@@ -1,5 +1,6 @@
 """What the headers alone say about whether a series can be an axial CT volume."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +10,11 @@ from hilum import about
 from hilum.imaging.errors import DeclinedError
 from hilum.imaging.header import Frame, Instance
 from hilum.imaging.passes import split_passes
+from hilum.imaging.sections import sound_sections
 from hilum.imaging.stack import Slice, Stack, build_stack, normal
 
 AXIAL_COSINE = np.cos(np.radians(35))  # gantries tilt by up to 30°
-PROJECTIONS = {"MIP", "MINIP", "MNIP", "MAX_IP", "MIN_IP", "CSA MIP", "CSA MIP THIN", "MIP THIN", "VRT"}
+PROJECTIONS = re.compile(r"(?<![A-Z])(MIP|MI?NIP|(MAX|MIN)_IP|VRT)(?![A-Z])")  # also within "CT_SOM5 MIP"
 HOUNSFIELD = ("HU", "HOUNSFIELD", "US")  # converters write US, for unspecified, on true HU
 
 
@@ -20,7 +22,7 @@ def find_stacks(instances: Sequence[Instance]) -> list[Stack]:
     """Every axial volume in a series, the longest first. Raises `DeclinedError` if there is none."""
     if any(instance.manufacturer == about.NAME and not instance.frames for instance in instances):
         raise DeclinedError("It is Hilum's own output.")
-    if len({instance.patient_id for instance in instances}) > 1:
+    if len({instance.patient for instance in instances}) > 1:
         raise DeclinedError("Its images name more than one patient.")
     frames = [(instance, frame) for instance in instances for frame in instance.frames]
     if not frames:
@@ -34,15 +36,16 @@ def find_stacks(instances: Sequence[Instance]) -> list[Stack]:
 
     passes = [each for group in _parallel_groups(usable) for each in split_passes(group)]
     passes.sort(key=lambda each: -round((each.slices[-1].height - each.slices[0].height) / 10))
-    stacks, refusals = [], []
+    stacks, sections, refusals = [], [], []
     for each in passes:
         try:
             stacks.append(build_stack(each.slices, each.copies))
         except DeclinedError as refusal:
             refusals.append(refusal)
-    if not stacks:
+            sections += sound_sections(each, refusal)
+    if not (stacks or sections):
         raise refusals[0]
-    return stacks
+    return stacks + sections
 
 
 def _kind(instance: Instance) -> str:
@@ -53,8 +56,8 @@ def _kind(instance: Instance) -> str:
 def _fault(frame: Frame) -> str | None:
     if "LOCALIZER" in frame.image_type:
         return "It is a localizer, not a volume."
-    if projection := PROJECTIONS.intersection(frame.image_type):
-        return f"It is a projection ({min(projection)}), not plain slices."
+    if projection := PROJECTIONS.search(" ".join(frame.image_type)):
+        return f"It is a projection ({projection[0]}), not plain slices."
     if frame.rescale_type and not frame.rescale_type.startswith(HOUNSFIELD):
         return f"Its values are in {frame.rescale_type}, not in Hounsfield units."
     for name, value in (

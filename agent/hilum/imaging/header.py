@@ -1,6 +1,7 @@
 """The facts about one DICOM object that decide what is done with it."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +51,9 @@ class Instance:
     study_instance_uid: str
     series_instance_uid: str
     patient_id: str
+    patient_name: str
+    birth_date: str
+    age_years: float | None
     accession_number: str
     modality: str
     manufacturer: str
@@ -60,10 +64,20 @@ class Instance:
     frames: tuple[Frame, ...]
 
     @property
+    def patient(self) -> tuple[str, ...]:
+        """Anonymisers can give everyone one id, so the name and the date of birth count too."""
+        return self.patient_id, self.patient_name.casefold().strip("^= "), self.birth_date
+
+    @property
     def identity(self) -> str:
         """What a resent image shares with its first copy. Some anonymisers give every slice one UID."""
         position = self.frames[0].position if self.frames else ()
         return " ".join([self.sop_instance_uid, *(f"{value:.2f}" for value in position)])
+
+
+def is_distinctive(uid: str) -> bool:
+    """Whether a UID can be trusted to be unique, unlike the "", "0" or "ANON" of some anonymisers."""
+    return len(uid) > 8 and uid.count(".") >= 2
 
 
 def read_header(file: File) -> Instance:
@@ -84,6 +98,9 @@ def describe(dataset: Dataset, file: File) -> Instance:
         study_instance_uid=text(dataset, "StudyInstanceUID"),
         series_instance_uid=text(dataset, "SeriesInstanceUID"),
         patient_id=text(dataset, "PatientID"),
+        patient_name=text(dataset, "PatientName"),
+        birth_date=text(dataset, "PatientBirthDate"),
+        age_years=_age_years(dataset),
         accession_number=text(dataset, "AccessionNumber"),
         modality=text(dataset, "Modality"),
         manufacturer=text(dataset, "Manufacturer"),
@@ -97,6 +114,16 @@ def describe(dataset: Dataset, file: File) -> Instance:
 
 def text(dataset: Dataset, keyword: str) -> str:
     return "\\".join(_strings([dataset], keyword))
+
+
+def _age_years(dataset: Dataset) -> float | None:
+    """Anonymisers write an age of zero, or a birth on the day of the study, for unknown."""
+    if (age := re.fullmatch(r"(\d{1,3})([DWMY])", text(dataset, "PatientAge").upper())) and int(age[1]):
+        return int(age[1]) / {"D": 365.25, "W": 52.18, "M": 12, "Y": 1}[age[2]]
+    born, scanned = (re.sub(r"\D", "", text(dataset, key)) for key in ("PatientBirthDate", "StudyDate"))
+    if len(born) == len(scanned) == 8 and born < scanned:
+        return (int(scanned) - int(born)) / 10_000  # exact in whole years
+    return None
 
 
 def _frames(dataset: Dataset) -> tuple[Frame, ...]:

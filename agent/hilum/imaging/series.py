@@ -1,14 +1,14 @@
 """A series, as DICOM or as NIfTI: what it is called, and the volumes that it holds."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from hilum.imaging.dicomfile import File
 from hilum.imaging.eligibility import find_stacks
-from hilum.imaging.errors import DeclinedError, UnreadableError
+from hilum.imaging.errors import DeclinedError, UnfinishedError, UnreadableError
 from hilum.imaging.grid import Grid
 from hilum.imaging.header import Instance
 from hilum.imaging.stack import Stack
@@ -31,7 +31,9 @@ Decoder = Callable[[], Scan]
 
 
 class DicomSeries:
-    def __init__(self, instances: Iterable[Instance]) -> None:
+    def __init__(self, instances: Iterable[Instance], damaged: Sequence[str] = ()) -> None:
+        """`damaged` says what is wrong with files beside it that are too damaged to name their series."""
+        self._damaged = damaged
         self.instances = list({instance.identity: instance for instance in instances}.values())
         self.first = self.instances[0]
 
@@ -62,7 +64,16 @@ class DicomSeries:
         numbers = {instance.number for instance in self.instances if instance.number is not None}
         return not numbers or max(numbers) - min(numbers) + 1 == len(numbers)
 
+    @property
+    def unfinished(self) -> str | None:
+        """What the positions show to be missing, if anything."""
+        if self.refusal:
+            return str(self.refusal) if isinstance(self.refusal, UnfinishedError) else None
+        return next((stack.breach.reason for stack in self.stacks if stack.breach), None)
+
     def decoders(self) -> list[Decoder]:
+        if self._damaged and self.unfinished:
+            raise UnreadableError(f"{self._damaged[0]}. {self.unfinished}")
         return [partial(self._decode, stack) for stack in self.stacks[:MAX_PASSES]]
 
     def _decode(self, stack: Stack) -> Scan:
@@ -72,11 +83,13 @@ class DicomSeries:
 
     def _notes(self, stack: Stack) -> Iterator[str]:
         total = sum(len(instance.frames) for instance in self.instances)
-        if len(stack.slices) < total:
-            yield (
-                f"{len(stack.slices)} of the series' {total} images were used; "
-                "the others repeat a position or lie in another plane."
-            )
+        used = f"{len(stack.slices)} of the series' {total} images were used"
+        if stack.breach:
+            yield f"{used}: those around the lungs, which have no fault. {stack.breach.reason}"
+        elif len(stack.slices) < total:
+            yield f"{used}; the others repeat a position or lie in another plane."
+        if self._damaged:
+            yield "A file in its folder cannot be read, and may be one of its images."
         if stack.step_mm > 1.2 * stack.thickness_mm:
             yield (
                 f"Slices of {stack.thickness_mm:.3g} mm lie {stack.step_mm:.3g} mm apart; "

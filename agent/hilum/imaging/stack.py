@@ -14,12 +14,21 @@ from hilum.imaging.header import Frame, Instance
 
 GAP_STEPS = 1.5
 JITTER_STEPS = 0.25
+MAX_DRIFT_MM = 1.0
 
 
 class Slice(NamedTuple):
     instance: Instance
     frame: Frame
     height: float  # millimetres towards the head, along the slice normal
+
+
+class Breach(NamedTuple):
+    """Why a stack is only a section of its pass, and at which ends it was broken off."""
+
+    reason: str
+    below: bool
+    above: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +45,7 @@ class Stack:
     plane_of_slice: NDArray[np.intp]
     step_mm: float
     copies: tuple[tuple[Slice, Slice], ...]  # no tag tells these pairs apart, so their pixels must agree
+    breach: Breach | None = None
 
     @property
     def middle(self) -> Frame:
@@ -79,7 +89,7 @@ def build_stack(slices: Sequence[Slice], copies: Sequence[tuple[Slice, Slice]] =
     positions = np.array([item.frame.position for item in slices])
     travel = positions[-1] - positions[0]
     drift = np.linalg.norm(positions - positions[0] - np.outer(heights / length, travel), axis=1).max()
-    if drift > max(1.0, *first.pixel_spacing):
+    if drift > max(MAX_DRIFT_MM, *first.pixel_spacing):
         raise DeclinedError(f"The slices are not in line: they shift sideways by up to {drift:.1f} mm.")
 
     affine = np.eye(4)

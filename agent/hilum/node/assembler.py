@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from hilum.analysis import selection
-from hilum.imaging.errors import UnfinishedError, UnreadableError
+from hilum.imaging.errors import UnreadableError
 from hilum.imaging.series import DicomSeries
 from hilum.node import jobs, outbox
 from hilum.node.completeness import Patience, doubt
@@ -67,12 +67,13 @@ class Assembly:
             self._look_again_at(done_at)
             return
         # An anonymiser can give two patients one study UID. Neither may pass over or supersede the other.
-        patients: dict[str, list[Candidate]] = defaultdict(list)
+        patients: dict[object, list[Candidate]] = defaultdict(list)
         for row in study.series:
             if candidate := self._load(row):
-                patients[row.patient_id].append(candidate)
-        for patient_id, candidates in patients.items():
-            self._decide(candidates, self._published(patient_id))
+                patients[candidate.series.first.patient].append(candidate)
+        for candidates in patients.values():
+            if any(each.row.state in UNDECIDED for each in candidates):
+                self._decide(candidates, jobs.latest_published(each.row for each in candidates))
 
     def _load(self, row: SeriesRow) -> Candidate | None:
         digests = jobs.digests(self._session, row.id)
@@ -88,7 +89,7 @@ class Assembly:
         eligible = {each.series: each for each in candidates if not each.series.refusal}
         for each in candidates:
             if refusal := each.series.refusal:
-                self._decline(each.row, str(refusal), final=not isinstance(refusal, UnfinishedError))
+                self._decline(each.row, str(refusal), final=not each.series.unfinished)
         ranked = [eligible[series] for series in selection.rank(eligible)]
 
         for each in candidates:
@@ -133,10 +134,10 @@ class Assembly:
     def _conclude(self, each: Candidate, chosen: Candidate | None, published: JobRow | None) -> None:
         job = each.job
         if job and each is chosen:
-            if not _same_content(job, published):  # as when a PACS sends a study again
-                job.published_at = self._now
-                outbox.enqueue(job, self._settings.send_to)
-            _set(each.row, SeriesState.ANALYSED, None)
+            if not (published and _same_content(job, published)):  # as when a PACS sends a study again
+                published, job.published_at = job, self._now
+            outbox.enqueue(published, self._settings.send_to)  # for those that do not have it yet
+            _set(each.row, SeriesState.ANALYSED, job.reason)
         elif job and job.state == JobState.DECLINED:
             self._decline(each.row, job.reason or "", final=False)
         elif job and job.state == JobState.FAILED:
@@ -145,12 +146,6 @@ class Assembly:
             was_published = any(job.published_at for job in each.row.jobs)
             state = SeriesState.SUPERSEDED if was_published else SeriesState.PASSED_OVER
             _set(each.row, state, selection.passed_over(each.series, chosen.series))
-
-    def _published(self, patient_id: str) -> JobRow | None:
-        every = (job for row in self._study.series for job in row.jobs if job.published_at)
-        return max(
-            (job for job in every if job.patient_id == patient_id), key=lambda job: job.id, default=None
-        )
 
     def _cancel_stale_jobs(self, row: SeriesRow, inputs: str) -> None:
         for job in row.jobs:

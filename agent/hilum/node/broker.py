@@ -13,6 +13,10 @@ TIME_LIMIT_SECONDS = 900
 EMBEDDED_POLL_SECONDS = 0.02
 
 
+def queue_kind(url: str | None) -> str:
+    return "on Redis" if url else "embedded"
+
+
 class Broker:
     def __init__(self, data: Path, url: str | None) -> None:
         self._spool = Spool(data)

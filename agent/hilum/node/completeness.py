@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from hilum.imaging.errors import UnfinishedError
 from hilum.imaging.series import DicomSeries
 from hilum.node.tables import SeriesRow
 
@@ -31,10 +30,10 @@ class Patience:
 
 def doubt(row: SeriesRow, series: DicomSeries) -> str | None:
     """The evidence that more of a possible CT volume is to come, if there is any."""
-    if series.refusal and not isinstance(series.refusal, UnfinishedError):
+    if series.refusal and not series.unfinished:
         return None
     if not row.released:
         return "The sender broke off."
     if not series.numbered_without_gap:
         return "Its instance numbers have a gap."
-    return None
+    return None if series.refusal else series.unfinished

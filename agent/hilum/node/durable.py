@@ -7,6 +7,18 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
+from weakref import WeakSet
+
+_held: WeakSet[BinaryIO] = WeakSet()
+
+
+def _let_go() -> None:
+    """A process that a plugin forks would otherwise keep the locks of a dead worker."""
+    for file in _held:
+        file.close()
+
+
+os.register_at_fork(after_in_child=_let_go)
 
 
 def sync(*paths: Path) -> None:
@@ -38,6 +50,7 @@ def create_held(path: Path, text: str = "") -> BinaryIO | None:
     """Create a file that is locked from the moment it appears. None if it exists already."""
     scratch = scratch_name(path)
     file = scratch.open("xb", buffering=0)
+    _held.add(file)
     try:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.write(text.encode())

@@ -5,6 +5,7 @@ import logging
 import shutil
 import time
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from sqlalchemy import select
@@ -28,6 +29,11 @@ def digests(session: Session, series_id: int) -> list[str]:
 
 def inputs_of(digests: list[str]) -> str:
     return digest_of("".join(digests).encode())
+
+
+def latest_published(series: Iterable[SeriesRow]) -> JobRow | None:
+    published = (job for row in series for job in row.jobs if job.published_at)
+    return max(published, key=lambda job: job.id, default=None)
 
 
 def create(series: SeriesRow, inputs: str, predecessor: JobRow | None) -> None:
@@ -99,6 +105,8 @@ def _finish(job: JobRow, result: str) -> None:
     summary = json.loads(result)
     job.state, job.reason, job.finished_at = JobState(summary["status"]), summary["reason"], time.time()
     job.outcome = {key: summary[key] for key in OUTCOME if key in summary}
+    if any("error" in finding for finding in summary["findings"].values()):
+        job.reason = "A plugin failed."
 
 
 def _lose(job: JobRow, cause: str) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hilum.analysis.findings import Priority
+from hilum.node import jobs
 from hilum.node.ledger import LedgerError
 from hilum.node.tables import (
     DeliveryRow,
@@ -22,7 +23,9 @@ from hilum.node.tables import (
 OWED = SeriesRow.id.in_(
     select(JobRow.series_id).join(DeliveryRow).where(DeliveryRow.state != DeliveryState.DELIVERED)
 )
-TROUBLED = (SeriesRow.state == SeriesState.FAILED) | OWED
+PLUGIN_FAILED = (SeriesRow.state == SeriesState.ANALYSED) & SeriesRow.reason.is_not(None)
+TROUBLED = (SeriesRow.state == SeriesState.FAILED) | PLUGIN_FAILED | OWED
+REPEATABLE = (SeriesState.ANALYSED, SeriesState.DECLINED)
 
 
 def list_series(session: Session, limit: int) -> list[dict[str, Any]]:
@@ -35,29 +38,33 @@ def list_series(session: Session, limit: int) -> list[dict[str, Any]]:
 def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
     live = [job for job in row.jobs if job.state != JobState.CANCELLED]
     job = live[-1] if live else None
-    outcome = (job.outcome if job else None) or {}
+    standing = _standing_result(row)
+    outcome = (standing.outcome if standing else None) or {}
     deliveries = [each for job in row.jobs for each in job.deliveries]
     owed = [each for each in deliveries if each.state != DeliveryState.DELIVERED]
 
-    state, reason = row.state, row.reason
+    state, reasons = row.state, [row.reason]
     if state == SeriesState.QUEUED and job:
-        state, reason = "analysing" if job.state == JobState.RUNNING else state, job.reason
+        state, reasons = "analysing" if job.state == JobState.RUNNING else state, [job.reason]
     elif state == SeriesState.ANALYSED:
-        reason = " ".join(outcome.get("warnings", [])) or None
+        reasons = [*outcome.get("warnings", [])]
         if any(each.state == DeliveryState.FAILED for each in owed):
             state = "undeliverable"
         elif deliveries:
             state = "delivering" if owed else "delivered"
     if trouble := next((each for each in owed if each.error), None):
-        reason = f"{trouble.file} is not at {trouble.destination}: {trouble.error}. {reason or ''}".strip()
+        reasons.insert(0, f"{trouble.file} is not at {trouble.destination}: {trouble.error}.")
+    if standing and row.state != SeriesState.ANALYSED:
+        reasons.append("The result for its earlier images stands.")
+    for other in sorted({job.patient_id for job in row.jobs if job.published_at} - {row.patient_id}):
+        reasons.append(f"An earlier result went out under the patient id {other!r}: remove it from the PACS.")
 
-    analysed = row.state == SeriesState.ANALYSED
     return {
         "id": row.id,
         "state": state,
-        "reason": reason,
-        "priority": outcome["priority"] if analysed else Priority.NOT_ASSESSED,
-        "opacity_percent": outcome["opacity_percent"] if analysed else None,
+        "reason": " ".join(filter(None, reasons)) or None,
+        "priority": outcome.get("priority", Priority.NOT_ASSESSED),
+        "opacity_percent": outcome.get("opacity_percent"),
         "patient_id": row.patient_id,
         "accession_number": row.accession_number,
         "study_instance_uid": row.study.study_instance_uid,
@@ -81,23 +88,32 @@ def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
     }
 
 
+def _standing_result(row: SeriesRow) -> JobRow | None:
+    """What the destinations hold for a series, unless another series' result has replaced it."""
+    latest = jobs.latest_published([row])
+    successors = (job for each in row.study.series for job in each.jobs if job.published_at)
+    return None if any(job.predecessor is latest for job in successors) else latest
+
+
 def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
     """Try the given series again, or all that are in trouble. Returns counts of analyses and deliveries."""
-    rows = session.scalars(
-        select(SeriesRow).where(SeriesRow.id.in_(series_ids) if series_ids else TROUBLED)
-    ).all()
+    wanted = SeriesRow.id.in_(series_ids) if series_ids else TROUBLED
+    rows = session.scalars(select(SeriesRow).where(wanted)).all()
     if unknown := set(series_ids) - {row.id for row in rows}:
         raise LedgerError(f"There is no series {min(unknown)}. `hilum status` shows the numbers.")
     analyses = deliveries = 0
     for row in rows:
-        if row.state == SeriesState.FAILED or (series_ids and row.state == SeriesState.DECLINED):
+        every = [each for job in row.jobs for each in job.deliveries]
+        owed = [each for each in every if each.state != DeliveryState.DELIVERED]
+        for delivery in owed:
+            delivery.state, delivery.refusals, delivery.due_at = DeliveryState.PENDING, 0, 0
+        deliveries += len(owed)
+        if row.state == SeriesState.FAILED or (not owed and row.state in REPEATABLE):
+            if series_ids and not owed and (standing := _standing_result(row)):
+                for delivery in standing.deliveries:  # so that even an unchanged result goes out again
+                    session.delete(delivery)
             for job in row.jobs:
-                if job.state in (JobState.FAILED, JobState.DECLINED):
-                    job.state = JobState.CANCELLED
+                job.state = JobState.CANCELLED
             row.state, row.reason, row.study.due_at = SeriesState.QUEUED, None, time.time()
             analyses += 1
-        for delivery in (each for job in row.jobs for each in job.deliveries):
-            if delivery.state != DeliveryState.DELIVERED:
-                delivery.state, delivery.refusals, delivery.due_at = DeliveryState.PENDING, 0, 0
-                deliveries += 1
     return analyses, deliveries

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from hilum import about
 from hilum.node import durable, outbox
-from hilum.node.broker import Broker
+from hilum.node.broker import Broker, queue_kind
 from hilum.node.coordinator import Coordinator
 from hilum.node.dispatcher import Dispatcher
 from hilum.node.ledger import Ledger
@@ -42,7 +42,7 @@ def running_node(settings: Settings) -> Iterator[None]:
         if lock is None:
             raise StartError(f"Another node is using the data folder {settings.data}.")
         stack.enter_context(lock)
-        spool.create()
+        spool.create(queue_kind(settings.broker_url))
         ledger.migrate()
         with ledger.write() as session:
             outbox.readdress(session, settings.send_to)
@@ -89,9 +89,7 @@ def running_node(settings: Settings) -> Iterator[None]:
             settings.ae_title,
             about.NOTICE,
         )
-        log.info(
-            "Data is in %s, and the queue is %s", settings.data, "on Redis" if settings.broker else "embedded"
-        )
+        log.info("Data is in %s, and the queue is %s", settings.data, queue_kind(settings.broker_url))
         log.info(
             "Results go to %s", ", ".join(map(str, settings.send_to)) or "the data folder only: see --send-to"
         )

@@ -19,12 +19,14 @@ class Spool:
         self.claims = self.root / "claims"  # locked by the worker that has the job
         self.results = self.root / "results"
         self.workers = self.root / "workers"  # locked by each warm worker
+        self.queue_kind = self.root / "queue-kind"  # a worker on the other kind would wait for ever
         self._id = self.root / "id"
 
-    def create(self) -> None:
+    def create(self, queue_kind: str) -> None:
         self.root.mkdir(mode=0o700, exist_ok=True)
         for folder in (self.incoming, self.images, self.jobs, self.claims, self.results, self.workers):
             folder.mkdir(exist_ok=True)
+        durable.write_whole(self.queue_kind, queue_kind)
         if not self.exists():
             durable.write_whole(self._id, uuid.uuid4().hex[:12])
         durable.sync(self.root, self.root.parent, self.root.parent.parent)

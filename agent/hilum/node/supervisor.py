@@ -2,9 +2,12 @@
 
 import json
 import logging
+import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 from hilum.node.loop import back_off
 from hilum.node.settings import Settings
@@ -34,7 +37,7 @@ class Supervisor:
             assert self._process.stdin
             self._process.stdin.write(f"{self._briefing}\n".encode())
         elif (code := self._process.poll()) is not None:
-            self._process.communicate()
+            _bury(self._process)
             self._process = None
             self._failures = (
                 1 if time.monotonic() - self._started_at > HEALTHY_SECONDS else self._failures + 1
@@ -48,8 +51,13 @@ class Supervisor:
         """Let the worker finish its study. If it cannot, the ledger still has the job."""
         if process := self._process:
             process.terminate()
-            try:
+            with suppress(subprocess.TimeoutExpired):
                 process.wait(DRAIN_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.kill()
-            process.communicate()
+            _bury(process)
+
+
+def _bury(process: subprocess.Popen[bytes]) -> None:
+    """End a worker, with any processes that its plugins started."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()

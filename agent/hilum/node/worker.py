@@ -6,11 +6,13 @@ import logging
 import os
 import re
 import shutil
+import signal
 import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from hilum.analysis.result import Result
 from hilum.imaging.header import read_header
 from hilum.imaging.series import DicomSeries
 from hilum.node import durable
-from hilum.node.broker import TASK, TIME_LIMIT_SECONDS, Broker
+from hilum.node.broker import TASK, TIME_LIMIT_SECONDS, Broker, queue_kind
 from hilum.node.logs import configure_logging
 from hilum.node.spool import Spool
 from hilum.node.warm_up import warm_up
@@ -43,9 +45,7 @@ def perform(spool: Spool, job: str, run: Analyser) -> None:
         return
     if (claim := durable.create_held(spool.claims / job)) is None:
         return
-    with claim:
-        # Celery's solo pool has no time limits. The supervisor starts a new process.
-        faulthandler.dump_traceback_later(TIME_LIMIT_SECONDS, exit=True)
+    with claim, _time_limit():
         try:
             if not (spool.results / job).exists():
                 _produce(spool, job, run)
@@ -54,8 +54,16 @@ def perform(spool: Spool, job: str, run: Analyser) -> None:
         except Exception as error:
             log.exception("The analysis broke off")
             durable.write_whole(spool.error(job), f"of {type(error).__name__}: {error}"[:500])
-        finally:
-            faulthandler.cancel_dump_traceback_later()
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """Celery's solo pool has none. This ends the process, and the supervisor starts a new one."""
+    faulthandler.dump_traceback_later(TIME_LIMIT_SECONDS, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def _produce(spool: Spool, job: str, run: Analyser) -> None:
@@ -86,7 +94,8 @@ def main() -> None:
     data, segmenter, device = Path(settings["data"]), settings["segmenter"], settings["device"]
     spool = Spool(data)
     try:
-        description = warm_up(segmenter, device)[1]
+        with _time_limit():
+            description = warm_up(segmenter, device)[1]
     except ValueError as error:
         sys.exit(f"The worker cannot start. {error}")
     if not spool.exists():
@@ -94,6 +103,8 @@ def main() -> None:
     while not spool.exists():
         time.sleep(0.5)
 
+    if (kind := spool.queue_kind.read_text()) != queue_kind(settings["broker"]):
+        sys.exit(f"The worker cannot start. The node's queue is {kind}: give the worker the same --broker.")
     run = partial(analyse, segmenter=segmenter, device=device)
     _take_jobs(Broker(data, settings["broker"]), spool, run, description)
 
@@ -122,7 +133,7 @@ def _take_jobs(broker: Broker, spool: Spool, run: Analyser, description: str) ->
 def _exit_with_supervisor() -> None:
     while os.read(sys.stdin.fileno(), 1):
         pass
-    os._exit(1)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any
 from hilum.analysis.pipeline import analyse, analyse_study, load_segmenter
 from hilum.analysis.result import Result, Status
 from hilum.analysis.stopwatch import Progress
+from hilum.imaging.discovery import series_key
 from hilum.imaging.series import DicomSeries, Series
 from hilum.reporting.outputs import write_outputs
 from hilum.segmentation.registry import DEFAULT
@@ -47,8 +48,7 @@ def folder_name(series: Series) -> str:
     """The same for the same series in every run, and different for any other."""
     if isinstance(series, DicomSeries):
         first = series.first
-        uids = first.study_instance_uid, first.series_instance_uid
-        identity = repr((uids, first.patient_id)) if all(uids) else str(first.file)
+        identity = repr(series_key(first))
         name = f"series-{first.series_number}" if first.series_number else "series"
     else:
         identity, name = str(series.file), series.name

@@ -3,6 +3,7 @@
 import textwrap
 from functools import cache
 
+from anyascii import anyascii
 from PIL import Image, ImageDraw, ImageFont
 
 from hilum import about
@@ -36,7 +37,8 @@ class Page:
     def write(
         self, x: float, y: float, text: str, size: int, colour: Colour = TEXT, anchor: str = "lm"
     ) -> None:
-        self.draw.text((x, y), text, colour, _font(size), anchor)
+        """Pillow's own font has little beyond ASCII, so other text is transliterated."""
+        self.draw.text((x, y), anyascii(text), colour, _font(size), anchor)
 
     def paragraph(self, x: int, y: int, text: str, size: int, colour: Colour, width: int) -> int:
         """Write wrapped text, and return the y of the next line."""
