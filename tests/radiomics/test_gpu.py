@@ -23,12 +23,21 @@ ALL = {
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
+class AsStrictAsCuda(torch.overrides.TorchFunctionMode):
+    """On the CPU torch mixes tensors with NumPy arrays, which fails on a GPU."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        assert function is not torch.Tensor.__array__
+        assert not any(isinstance(each, np.ndarray) for each in args), function
+        return function(*args, **(kwargs or {}))
+
+
 @pytest.fixture(params=["torch on the CPU", pytest.param("cuda", marks=needs_cuda)])
 def device(request):
     def chosen(name, pool, voxels):
         return Gpu(pool, "cpu") if name == "torch on the CPU" else choose_device(name, pool, voxels)
 
-    with mock.patch.object(extraction, "choose_device", chosen):
+    with mock.patch.object(extraction, "choose_device", chosen), AsStrictAsCuda():
         yield request.param
 
 

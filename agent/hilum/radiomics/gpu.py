@@ -19,7 +19,7 @@ def gpu_count() -> int:
 
 class Gpu(Device):
     xp = torch
-    slab_voxels = 1 << 23
+    slab_voxels = 1 << 22
 
     def __init__(self, pool: Executor, name: str) -> None:
         super().__init__(pool)
