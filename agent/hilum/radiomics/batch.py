@@ -7,8 +7,9 @@ from typing import Any
 from hilum import about
 from hilum.radiomics.cases import Case
 from hilum.radiomics.featureextractor import RadiomicsFeatureExtractor
-from hilum.radiomics.parameters import parse_yaml, spelled
+from hilum.radiomics.parameters import spelled
 from hilum.radiomics.tables import Row
+from hilum.radiomics.yaml_text import parse_yaml
 
 ERROR = "diagnostics_Error"
 

@@ -9,8 +9,7 @@ from typing import Any, Self
 from hilum.radiomics import names
 from hilum.radiomics.checks import check_fields, checked, flag, known, positive, setting, whole
 from hilum.radiomics.settings import PER_IMAGE, Settings, sides
-
-MAX_FILE_BYTES = 1 << 20
+from hilum.radiomics.yaml_text import read_yaml
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Parameters:
     @classmethod
     def read(cls, source: str | PathLike[str] | Mapping[str, Any]) -> Self:
         """From a YAML or JSON file, or from what one holds."""
-        document = source if isinstance(source, Mapping) else _load(Path(source))
+        document = source if isinstance(source, Mapping) else read_yaml(Path(source))
         sections = {
             known(k, _SECTIONS, "section"): _mapping(v, k) for k, v in _mapping(document, "The file").items()
         }
@@ -82,13 +81,8 @@ class Parameters:
             name: getattr(settings, name) for name in ("voxel_mm", "bin_count", "minimum_roi_dimensions")
         }
         return cls(
-            _written(changed | always, settings),
-            {
-                name: _written(dict(own), each)
-                for (name, own), (_, each) in zip(
-                    settings.image_types, settings.per_image_type(), strict=True
-                )
-            },
+            _written(changed | always),
+            {name: _written(dict(own)) for name, own in settings.image_types},
             {
                 group: [] if chosen == names.DEFAULT_FEATURES[group] else list(chosen)
                 for group, chosen in settings.features
@@ -109,22 +103,8 @@ class Parameters:
         )
         if "resize_box" in chosen:
             chosen["resize_box"] = chosen["resize_box"][::-1]
-        image_types = {}
-        for name, changes in self.image_types.items():
-            own = spelled(_mapping(changes, name))
-            for key in own:
-                if _FIELDS[key].name not in PER_IMAGE and own[key] != given.get(key):
-                    raise ValueError(
-                        f"{key} cannot differ between image types: move it from {name} to `setting`"
-                    )
-            image_types[name] = {
-                _FIELDS[key].name: _FIELDS[key].default if value is None else _check(key, value)
-                for key, value in own.items()
-                if _FIELDS[key].name in PER_IMAGE and key not in _BINS
-            } | (_bins(given | own) if own.keys() & _BINS else {})
-        return Settings(**chosen, image_types=image_types, features=self.features), Reading(
-            **_read(given, _READING)
-        )
+        chosen["image_types"] = {name: _changes(name, own, given) for name, own in self.image_types.items()}
+        return Settings(**chosen, features=self.features), Reading(**_read(given, _READING))
 
 
 def load_settings(source: str | PathLike[str] | Mapping[str, Any]) -> Settings:
@@ -159,28 +139,6 @@ def own_settings(parameters: Parameters) -> list[str]:
     return own + [group for group in parameters.features if group not in names.PYRADIOMICS_CLASSES]
 
 
-def parse_yaml(text: str | bytes, origin: object) -> Any:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        line = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise ValueError(f"{origin}{line} is not valid YAML: {problem}") from None
-
-
-def _load(path: Path) -> Any:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MiB for a parameter file")
-    document = parse_yaml(path.read_bytes(), path)
-    if document is None:
-        raise ValueError(f"{path} holds no parameters")
-    return document
-
-
 def _mapping(value: object, name: object) -> dict[Any, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise ValueError(f"{name} must hold lines of the form `name: value`, not {value!r:.80}")
@@ -200,6 +158,22 @@ def _read(given: dict[str, Any], among: dict[str, Field[Any]]) -> dict[str, Any]
     }
 
 
+def _changes(image_type: str, changes: object, given: dict[str, Any]) -> dict[str, Any]:
+    """The settings that differ for one image type."""
+    own, chosen = spelled(_mapping(changes, image_type)), dict[str, Any]()
+    for key, value in own.items():
+        each = _FIELDS[key]
+        if key in _BINS:
+            chosen |= _bins(given | own)
+        elif each.name in PER_IMAGE:
+            chosen[each.name] = each.default if value is None else _check(key, value)
+        elif value != given.get(key):
+            raise ValueError(
+                f"{key} cannot differ between image types: move it from {image_type} to `setting`"
+            )
+    return chosen
+
+
 def _bins(given: dict[str, Any]) -> dict[str, Any]:
     """A count prevails over a width, wherever each was set."""
     if given.get("binCount") is not None:
@@ -207,10 +181,9 @@ def _bins(given: dict[str, Any]) -> dict[str, Any]:
     return {"bin_width": _check("binWidth", given.get("binWidth")) or 25}
 
 
-def _written(chosen: dict[str, Any], settings: Settings) -> dict[str, Any]:
-    if chosen.keys() & {"bin_count", "bin_width"}:
-        width = settings.bin_width
-        chosen = chosen | {"bin_count": None if width else settings.bin_count, "bin_width": width}
+def _written(chosen: dict[str, Any]) -> dict[str, Any]:
+    if chosen.get("bin_width"):
+        chosen["bin_count"] = None  # or a count from the level above would prevail
     for name in chosen.keys() & {"voxel_mm", "resize_box"}:
         if value := chosen[name]:
             chosen[name] = value[::-1] if isinstance(value, tuple) else (value,) * 3
