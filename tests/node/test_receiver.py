@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 
 import psutil
 import pytest
@@ -60,6 +61,16 @@ def test_a_truncated_object_is_refused_and_the_association_goes_on(node, tmp_pat
         assert response.ErrorComment.startswith("corrupt or truncated")
         assert association.send_c_store(whole).Status == 0
     assert len(stored(node, images)) == 1
+
+
+def test_a_sender_that_is_slow_to_listen_still_gets_its_response(node):
+    (image,) = noise_images((1, 4, 4))
+    with node.association([image]) as association:
+        send = association.dimse.send_msg
+        association.dimse_timeout = 10
+        association.dimse.send_msg = lambda *message: (send(*message), time.sleep(0.5))
+        association._reactor_checkpoint.wait = lambda: time.sleep(0.01)  # as if it had missed the pause
+        assert association.send_c_store(image).get("Status") == 0
 
 
 def test_an_object_that_no_study_could_hold_is_refused(node):

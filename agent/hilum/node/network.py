@@ -68,7 +68,18 @@ def associate(ae_title: str, destination: Destination, contexts: list[Presentati
         raise UnreachableError(f"it rejected the association from {ae_title}: {reason}")
     if not association.is_established and not association.rejected_contexts:
         raise UnreachableError("it does not answer")
+    _reserve_responses(association)
     return association
+
+
+def _reserve_responses(association: Association) -> None:
+    """Only a call that waits for a message gets it.
+
+    pynetdicom also polls for requests, and pauses that during a C-STORE by a flag that can be stale. On a
+    busy machine the poll then discards the response, and the call waits for its timeout.
+    """
+    get_msg = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: get_msg(block) if block else (None, None)  # type: ignore[method-assign]
 
 
 def echo(ae_title: str, destination: Destination) -> None:
