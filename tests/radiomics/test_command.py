@@ -60,6 +60,14 @@ def test_one_image_with_a_parameter_file_and_overrides(folder):
     assert row["diagnostics_Notice"] == about.NOTICE
 
 
+def test_overrides_are_read_as_the_pyradiomics_command_reads_them_and_beat_the_file(folder):
+    (folder / "p.yaml").write_text("{setting: {binCount: 8}, imageType: {LoG: }, featureClass: {ngtdm: }}")
+    run("data/ct.nrrd data/mask.nrrd -p p.yaml -s binWidth:0.1 -s sigma:1 -s normalize:1 -o f.csv")
+    extractor = RadiomicsFeatureExtractor("p.yaml", binCount=None, binWidth=0.1, sigma=[1.0], normalize=True)
+    name = "log-sigma-1-0-mm-3D_ngtdm_Contrast"
+    assert float(rows(folder)[0][name]) == extractor.execute("data/ct.nrrd", "data/mask.nrrd")[name]
+
+
 def test_other_formats_and_several_labels(folder):
     assert (
         run(
@@ -83,7 +91,7 @@ def test_other_formats_and_several_labels(folder):
         BATCH,
         BATCH.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
         BATCH.replace(",", "\t"),
-        BATCH.replace(",", ", ").replace("Image", " IMAGE ").replace("Label", "label"),
+        BATCH.replace(",", ", ").replace("Image", " IMAGE "),
         "Lung study, 2024\n\n" + BATCH.replace("\n", ",,\n,,,,,\n").replace(",2,", ",2.0,"),
     ],
     ids=["clean", "Excel in Europe", "tabs", "spaces and case", "title and empty rows"],
@@ -102,6 +110,8 @@ def test_batch_files_as_users_save_them(folder, content):
         (BATCH + "Doe, Jo,ct.nrrd,mask.nrrd,1\n", "line 4 has more cells"),
         (BATCH.replace(",2\n", ",left\n"), "line 3: Label must be a whole number, not 'left'"),
         (BATCH.replace("ID", "image"), "more than one column 'Image'"),
+        (BATCH.replace("Label", "label"), "could be the mask's label or an outcome"),
+        (BATCH.replace("ID", "diagnostics_Error"), "holds results already"),
         ("Image,Mask\n", "lists no images"),
     ],
 )
@@ -135,6 +145,9 @@ def test_users_text_stays_text_in_a_spreadsheet(folder):
         ("data/mask.nrrd -s binwidht:3", "did you mean binWidth"),
         ("data/mask.nrrd -s binWidth=3", "name:value"),
         ("data/mask.nrrd --params gone.yaml", "gone.yaml"),
+        ("data/mask.nrrd -s label_channel:3", "channels end at 0"),
+        ("data/mask.nrrd -s resampledPixelSpacing:500,500,500", "empty after resampling"),
+        ("data/mask.nrrd --validate --device gpu", "must be auto, cpu"),
         ("data/mask.nrrd --preset covid", "no preset 'covid'"),
         ("data/mask.nrrd --out data/ct.nrrd", "one of the inputs"),
         ("data/mask.nrrd --out nowhere/f.csv", "cannot be written"),

@@ -10,6 +10,7 @@ import pytest
 import SimpleITK
 
 from hilum import about
+from hilum.phantom.series import ct_series, save_series
 from hilum.radiomics import PRESETS, RadiomicsFeatureExtractor, Settings, extract
 from hilum.radiomics.itk import Frame
 from hilum.radiomics.reading import read_image
@@ -151,6 +152,20 @@ def test_geometry_tolerance():
         RadiomicsFeatureExtractor().execute(IMAGE, mask)
     ours = RadiomicsFeatureExtractor(geometryTolerance=0.01).execute(IMAGE, mask)
     oracle.assert_same(ours, RadiomicsFeatureExtractor().execute(IMAGE, MASK))
+    assert_same_results(*oracle.both(IMAGE, mask, geometryTolerance=0.01, **RESAMPLED))
+
+
+def test_a_dicom_folder_with_a_missing_slice_is_not_stretched(tmp_path):
+    images = ct_series(VOXELS, np.diag([0.7, 0.7, 2.5, 1.0]))
+    assert read_image(save_series(images, tmp_path / "whole"), "image").GetSpacing()[2] == 2.5
+    with pytest.raises(ValueError, match="not evenly spaced"):
+        read_image(save_series(images[:5] + images[6:], tmp_path / "gap"), "image")
+
+
+def test_an_infinite_voxel_outside_the_mask_does_not_flatten_a_scaled_image():
+    image = np.where(only(SHAPE, (0, 0, 0)), np.inf, VOXELS)
+    with pytest.raises(ValueError, match="infinite voxels near"):
+        extract(image, LABELS > 0, SPACING, Settings(voxel_mm=None, image_types=["Square"]))
 
 
 @pytest.mark.parametrize(
@@ -224,9 +239,11 @@ def test_huge_image_is_refused_by_its_header(tmp_path):
 
 def test_several_labels_in_one_pass():
     extractor = RadiomicsFeatureExtractor(**RESAMPLED)
-    results = extractor.executeLabels(IMAGE, MASK, [2, 1])
+    results = extractor.executeLabels(IMAGE, MASK, np.array([2, 1]))
     assert list(results.items()) == [(label, extractor.execute(IMAGE, MASK, label)) for label in (2, 1)]
     assert results[1]["diagnostics_Notice"] == about.NOTICE
+    with pytest.raises(ValueError, match="labels is empty"):
+        extractor.executeLabels(IMAGE, MASK, [])
 
 
 def test_engine_pyradiomics_runs_the_original():
@@ -237,6 +254,16 @@ def test_engine_pyradiomics_runs_the_original():
     with mock.patch("hilum.radiomics.extraction.measure", side_effect=AssertionError):
         theirs = oracle.quietly(extract, *inputs, Settings(engine="pyradiomics"))
     oracle.assert_same(extract(*inputs), theirs)
+
+
+def test_engine_pyradiomics_gets_settings_as_hilum_understood_them():
+    loose = {
+        "setting": RESAMPLED | {"interpolator": "sitklinear", "padDistance": None, "correctMask": True},
+        "featureClass": {"firstorder": ["variance"]},
+    }
+    theirs = oracle.quietly(RadiomicsFeatureExtractor(loose, engine="pyradiomics").execute, IMAGE, MASK[2:])
+    oracle.assert_same(RadiomicsFeatureExtractor(loose).execute(IMAGE, MASK[2:]), theirs)
+    assert type(theirs["original_firstorder_Variance"]) is np.float64
 
 
 def test_engine_pyradiomics_names_what_is_missing():

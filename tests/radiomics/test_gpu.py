@@ -91,6 +91,26 @@ def test_features_of_several_regions(device):
         assert values == pytest.approx(expected[name], rel=1e-6)
 
 
+def test_a_flipped_single_slice(device):
+    inputs = texture(SHAPE)[5:6][::-1], MASK[5:6]
+    expected = dict(collage_maps(*inputs, device="cpu"))
+    np.testing.assert_equal(dict(collage_maps(*inputs, device=device)), expected)
+
+
+def test_a_full_gpu_fails_the_work_only_if_it_was_asked_for():
+    def chosen(name, pool, voxels):
+        return choose_device(name, pool, voxels) if name == "cpu" else Gpu(pool, "cpu")
+
+    inputs = texture(SHAPE), MASK, SPACING
+    with (
+        mock.patch.object(extraction, "choose_device", chosen),
+        mock.patch.object(Gpu, "put", side_effect=torch.OutOfMemoryError("CUDA out of memory.")),
+    ):
+        assert extract(*inputs) == extract(*inputs, device="cpu")
+        with pytest.raises(RuntimeError, match="out of memory"):
+            extract(*inputs, device="cuda")
+
+
 @needs_cuda
 def test_large_work_goes_to_the_gpu_unasked():
     assert [isinstance(choose_device("auto", thread_pool(0), n), Gpu) for n in (1e3, 1e7)] == [False, True]

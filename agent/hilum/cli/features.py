@@ -129,7 +129,7 @@ def _extractor(
         fail("Give --params or --preset, not both.")
     source = dump_settings(PRESETS[known(preset, PRESETS, "preset")]) if preset else params
     chosen = overrides(settings)
-    if preset and "binWidth" in chosen:  # or the preset's count would prevail
+    if "binWidth" in chosen:  # or a count in the file or preset would prevail
         chosen.setdefault("binCount", None)
     return RadiomicsFeatureExtractor(source, device=device, **chosen)
 

@@ -7,7 +7,7 @@ from typing import Any
 from hilum import about
 from hilum.radiomics.cases import Case
 from hilum.radiomics.featureextractor import RadiomicsFeatureExtractor
-from hilum.radiomics.parameters import spelled
+from hilum.radiomics.parameters import is_flag, spelled
 from hilum.radiomics.tables import Row
 from hilum.radiomics.yaml_text import parse_yaml
 
@@ -25,7 +25,10 @@ def overrides(settings: Sequence[str]) -> dict[str, Any]:
             raise ValueError(f"a setting is written as name:value, such as binWidth:10, not {each!r}")
         (name,) = spelled({name: None})
         bare = name in _LISTS and text.strip() and not text.lstrip().startswith("[")
-        chosen[name] = parse_yaml(f"[{text}]" if bare else text, f"the setting {name}")
+        value = parse_yaml(f"[{text}]" if bare else text, f"the setting {name}")
+        if name == "sigma" and isinstance(value, list):  # pyradiomics' command names its columns 1-0-mm
+            value = [float(each) if type(each) is int else each for each in value]
+        chosen[name] = bool(value) if is_flag(name) and value in (0, 1) else value
     return chosen
 
 
@@ -38,7 +41,7 @@ def run_cases(
         cells = case.cells | {"Image": case.image, "Mask": case.mask}
         notice = {"diagnostics_Notice": about.NOTICE}
         try:
-            chosen = labels if case.label is None else [case.label]
+            chosen = (labels or None) if case.label is None else [case.label]
             results = extractor.executeLabels(case.image, case.mask, chosen, case.channel)
         # The engine pyradiomics fails by assertions, and by SimpleITK's RuntimeError.
         except (ValueError, OSError, MemoryError, RuntimeError, AssertionError) as error:

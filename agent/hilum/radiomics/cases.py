@@ -9,7 +9,7 @@ from pathlib import Path
 
 MAX_FILE_BYTES = 64 << 20
 
-_COLUMNS = {name.lower(): name for name in ("Image", "Mask", "Label", "Label_channel")}
+_COLUMNS = {name.lower(): name for name in ("Image", "Mask", "Label_channel")}
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,13 @@ def read_cases(path: Path) -> list[Case]:
         raise ValueError(f"{path} is not a CSV table: {error}") from None
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"{path} has more than one column {twice[0]!r}")
+    if unclear := [name for name in header if name.lower() == "label" and name != "Label"]:
+        raise ValueError(
+            f"the column {unclear[0]!r} of {path} could be the mask's label or an outcome: "
+            "name it Label for the first, or something else for the second"
+        )
+    if any(name.startswith("diagnostics_") for name in header):
+        raise ValueError(f"{path} holds results already, which would mix with the new ones: remove them")
     cases = [_case(header, row, path, line) for line, row in rows if any(row) and _header(row) != header]
     if not cases:
         raise ValueError(f"{path} lists no images under its header")

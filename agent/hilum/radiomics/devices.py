@@ -1,11 +1,12 @@
 """Where resampling and filters run. They are written once, for NumPy arrays and torch tensors alike."""
 
 import ctypes
+import logging
 import math
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,7 +14,10 @@ from numpy.typing import DTypeLike
 from hilum.radiomics.lines import Operator, Taps
 from hilum.radiomics.region import Image
 
+log = logging.getLogger(__name__)
+
 Array = Any
+Outcome = TypeVar("Outcome")
 Pass = tuple[int, Operator]
 
 # Below this many voxels the CPU is done before a GPU has started.
@@ -94,10 +98,25 @@ class Device:
         return self.apply(out, later, dtype, finish, between, spare) if later else out
 
 
-def choose_device(name: str, pool: Executor, voxels: float) -> Device:
+def device_name(name: str) -> str:
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise ValueError(f"the device must be auto, cpu, cuda or cuda:N, not {name!r}")
-    if name == "cpu" or (name == "auto" and not (voxels >= _GPU_PAYS_FROM and _has_driver())):
+    return name
+
+
+def or_on_the_cpu(work: Callable[[str], Outcome], name: str) -> Outcome:
+    """A GPU that nobody asked for must not fail the work: it may be full, too old, or lost in a fork."""
+    try:
+        return work(name)
+    except RuntimeError as error:
+        if name != "auto" or "CUDA" not in str(error):
+            raise
+        log.warning("Radiomics go on without the GPU: %s", str(error).splitlines()[0])
+    return work("cpu")
+
+
+def choose_device(name: str, pool: Executor, voxels: float) -> Device:
+    if device_name(name) == "cpu" or (name == "auto" and not (voxels >= _GPU_PAYS_FROM and _has_driver())):
         return Device(pool)
     from hilum.radiomics.gpu import Gpu, gpu_count
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hilum.radiomics import original_engine
 from hilum.radiomics.collage.maps import maps
-from hilum.radiomics.devices import choose_device
+from hilum.radiomics.devices import choose_device, or_on_the_cpu
 from hilum.radiomics.filters import FILTERS
 from hilum.radiomics.kernels import thread_pool
 from hilum.radiomics.measurement import Values, measure
@@ -56,8 +56,12 @@ def extract_regions(
     scan, volumes = scan_of(image, spacing), {name: mask_of(mask, image) for name, mask in masks.items()}
     if settings.engine == "pyradiomics":
         return original_engine.extract(scan, volumes, settings, skip_unusable)
-    with prepared(scan, volumes, settings, device, skip_unusable) as scenes:
-        results = {name: values for scene in scenes for name, values in measure(scene, settings).items()}
+
+    def work(on: str) -> dict[str, Values]:
+        with prepared(scan, volumes, settings, on, skip_unusable) as scenes:
+            return {name: values for scene in scenes for name, values in measure(scene, settings).items()}
+
+    results = or_on_the_cpu(work, device)
     return {name: results[name] for name in masks if name in results}
 
 

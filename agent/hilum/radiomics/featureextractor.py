@@ -9,6 +9,7 @@ from typing import Any
 
 from hilum.radiomics import names
 from hilum.radiomics.checks import known
+from hilum.radiomics.devices import device_name
 from hilum.radiomics.parameters import Parameters, spelled
 
 Source = str | PathLike[str] | Mapping[str, Any]
@@ -26,7 +27,7 @@ class RadiomicsFeatureExtractor:
     enabledFeatures: dict[str, Any]
 
     def __init__(self, parameters: Source | None = None, /, *, device: str = "auto", **settings: Any) -> None:
-        self.device = device
+        self.device = device_name(device)
         self.featureClassNames = list(names.PYRADIOMICS_CLASSES)
         chosen = Parameters() if parameters is None else Parameters.read(parameters)
         chosen.settings |= spelled(settings)

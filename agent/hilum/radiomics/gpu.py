@@ -26,7 +26,9 @@ class Gpu(Device):
         self.name = name
 
     def put(self, array: Image) -> Array:
-        return torch.from_numpy(np.require(array, _supported(array.dtype), ["C", "W"])).to(self.name)
+        # Through one axis, since a flipped axis of length one keeps a negative stride, which torch refuses.
+        flat = np.require(array, _supported(array.dtype), ["C", "W"]).ravel()
+        return torch.from_numpy(flat).view(array.shape).to(self.name)
 
     def get(self, array: Array) -> Image:
         return np.asarray(array.cpu().numpy())

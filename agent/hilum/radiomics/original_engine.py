@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def extractor(parameters: Parameters) -> Any:
+    """`parameters` must come from `Parameters.of`: pyradiomics passes over a spelling that Hilum accepts."""
     if own := own_settings(parameters):
         raise ValueError(f"the engine pyradiomics lacks {', '.join(own)}")
     try:

@@ -72,7 +72,7 @@ class Parameters:
         )
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: Settings, reading: Reading | None = None) -> Self:
         changed = {
             e.name: value for e in _SETTINGS.values() if (value := getattr(settings, e.name)) != e.default
         }
@@ -80,8 +80,13 @@ class Parameters:
         always = {
             name: getattr(settings, name) for name in ("voxel_mm", "bin_count", "minimum_roi_dimensions")
         }
+        files = {
+            name: value
+            for name, each in _READING.items()
+            if reading and (value := getattr(reading, each.name)) != each.default
+        }
         return cls(
-            _written(changed | always),
+            _written(changed | always) | files,
             {name: _written(dict(own)) for name, own in settings.image_types},
             {
                 group: [] if chosen == names.DEFAULT_FEATURES[group] else list(chosen)
@@ -124,6 +129,10 @@ def spelled(settings: Mapping[str, Any]) -> dict[str, Any]:
     if len(proper) < len(settings):
         raise ValueError(f"a setting is given twice, in different letter case, among {', '.join(settings)}")
     return proper
+
+
+def is_flag(name: str) -> bool:
+    return isinstance(_FIELDS[name].default, bool)
 
 
 def own_settings(parameters: Parameters) -> list[str]:

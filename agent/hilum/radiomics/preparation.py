@@ -91,6 +91,10 @@ class Preparation:
                     f"resampling from {scan.spacing} to {spacing} mm would make {voxels:.1e} voxels, "
                     f"past the limit of {MAX_VOXELS:.0e}"
                 )
+            if any(
+                ruler.step >= 2 * (size - ruler.shift) for ruler, size in zip(grid, mask.shape, strict=True)
+            ):
+                raise ValueError(f"the mask is empty after resampling: one voxel of {spacing} mm outgrows it")
         elif spacing or settings.pre_crop or all(kind == "Original" for kind, _ in settings.image_types):
             window = grown(box, settings.pad_distance, mask.shape)
         else:

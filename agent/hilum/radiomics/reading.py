@@ -23,6 +23,9 @@ from hilum.radiomics.settings import Settings
 _OVERHANG = 1e-3
 # NIfTI stores lengths in single precision, so a mask never quite matches its DICOM series.
 _SINGLE_PRECISION = 2.0**-23
+# Positions in DICOM headers are rounded, so steps may differ by this share.
+_UNEVEN = 0.1
+_IMAGE_POSITION = "0020|0032"
 _FLOATS = SimpleITK.sitkFloat32, SimpleITK.sitkFloat64
 
 
@@ -43,7 +46,7 @@ def read_image(source: object, role: str) -> Any:
         if (voxels := math.prod(header.GetSize()) * header.GetNumberOfComponents() * len(files)) > MAX_VOXELS:
             raise ValueError(f"the {role} {path} has {voxels} voxels, past the limit of {MAX_VOXELS}")
         if len(files) > 1:
-            return SimpleITK.ReadImage(files)
+            return _evenly_spaced(files, path)
         is_nifti = header.GetImageIOFromFileName(files[0]) == "NiftiImageIO"
         return _nifti(path, header) if is_nifti and header.GetNumberOfComponents() == 1 else header.Execute()
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
@@ -52,6 +55,19 @@ def read_image(source: object, role: str) -> Any:
             lines[-1] if isinstance(error, RuntimeError) else lines[0]
         )  # ITK's starts with its source file
         raise ValueError(f"the {role} {path} cannot be read: {cause}") from None
+
+
+def _evenly_spaced(files: list[str], folder: Path) -> Any:
+    """ITK would stretch the slices that it finds over the whole length."""
+    reader = SimpleITK.ImageSeriesReader()
+    reader.SetFileNames(files)
+    reader.MetaDataDictionaryArrayUpdateOn()
+    image = reader.Execute()
+    positions = [reader.GetMetaData(i, _IMAGE_POSITION).split("\\") for i in range(len(files))]
+    steps = np.linalg.norm(np.diff(np.array(positions, float), axis=0), axis=1)
+    if np.ptp(steps) > _UNEVEN * np.median(steps):
+        raise ValueError(f"the slices in {folder} are not evenly spaced: some may be missing or repeated")
+    return image
 
 
 def _nifti(path: Path, header: Any) -> Any:
@@ -77,9 +93,9 @@ def _series(folder: Path) -> list[str]:
 def label_image(mask: Any, channel: int) -> Any:
     """One channel of a segmentation, in whole numbers."""
     channels = mask.GetNumberOfComponentsPerPixel()
+    if channel >= channels:
+        raise ValueError(f"label_channel is {channel}, but the mask's channels end at {channels - 1}")
     if "vector" in mask.GetPixelIDTypeAsString():
-        if channel >= channels:
-            raise ValueError(f"label_channel is {channel}, but the mask's channels end at {channels - 1}")
         mask = SimpleITK.VectorIndexSelectionCast(mask, channel)
     if mask.GetPixelID() in _FLOATS and not np.isfinite(voxels_of(mask)).all():
         raise ValueError("the mask has NaN or infinite voxels")
@@ -116,7 +132,7 @@ def aligned(
         )
     frame, mask_frame = Frame.of(image), Frame.of(mask)
     difference = _difference(image, mask, reading.geometry_tolerance)
-    if not difference:
+    if not (difference or _difference(image, mask, Reading.geometry_tolerance)):
         # pyradiomics builds its new grid from the mask's.
         return replace(
             scan,
@@ -124,7 +140,7 @@ def aligned(
             frame=mask_frame,
             mask_frame=mask_frame,
         ), mask
-    if not reading.correct_mask:
+    if difference and not reading.correct_mask:
         raise ValueError(
             f"the mask is on another grid than the image: {difference}. Set correctMask to resample it, or "
             "raise geometryTolerance if the difference is a rounding error"
@@ -133,14 +149,15 @@ def aligned(
     ends = ([s.start - 0.5 for s in box[::-1]], [s.stop - 0.5 for s in box[::-1]])
     points = [mask.TransformContinuousIndexToPhysicalPoint(end[: mask.GetDimension()]) for end in ends]
     index = np.array([image.TransformPhysicalPointToContinuousIndex(point) for point in points]) + 0.5
-    if (index < -_OVERHANG).any() or (index > np.add(image.GetSize(), _OVERHANG)).any():
+    if difference and ((index < -_OVERHANG) | (index > np.add(image.GetSize(), _OVERHANG))).any():
         raise ValueError("the masked region reaches outside the image, so the two do not belong together")
     if grids.changes_grid(
         scan.spacing, grids.new_spacing(box, mask_frame.array_spacing, scan.axes, settings), settings
     ):
         return replace(scan, spacing=mask_frame.array_spacing, frame=frame, mask_frame=mask_frame), mask
-    corrected = SimpleITK.Resample(mask, image, interpolator=SimpleITK.sitkNearestNeighbor)
-    return replace(scan, frame=frame, mask_frame=frame), corrected
+    if difference:
+        mask = SimpleITK.Resample(mask, image, interpolator=SimpleITK.sitkNearestNeighbor)
+    return replace(scan, frame=frame, mask_frame=frame), mask
 
 
 def _difference(image: Any, mask: Any, tolerance: float) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from hilum.radiomics.region import Floats
+from hilum.radiomics.scan import finite
 from hilum.radiomics.scene import Response, Roi, Scene
 from hilum.radiomics.settings import Settings
 
@@ -39,7 +40,7 @@ def exponential(scene: Scene, _: Settings) -> Images:
 
 def _mapped(scene: Scene, function: Callable[[Floats, float], Floats]) -> Response:
     def values(roi: Roi) -> Floats:
-        around = scene.image[roi.window]
+        around = finite(scene.image[roi.window], "scaling to the greatest value")
         peak = max(abs(float(around.min())), abs(float(around.max()))) or 1.0
         return function(roi.region.values(scene.image).astype(np.float64), peak)
 

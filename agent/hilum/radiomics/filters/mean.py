@@ -15,7 +15,6 @@ def mean(scene: Scene, settings: Settings) -> Iterator[tuple[str, Response]]:
     reach = [width // 2] * len(axes)
     image = scene.surroundings(axes, reach, reach, settings.padding or "mirror")
     sums = [(axis, Taps.sliding(np.ones(width), np.arange(width), shape[axis])) for axis in reversed(axes)]
-    yield (
-        f"mean-{width}",
-        scene.response(scene.device.apply(image, sums, finish=lambda s: s / width ** len(axes))),
-    )
+    # CUDA divides by a plain number through its reciprocal, which would move whole means across bin edges.
+    count = scene.device.put(np.array([width ** len(axes)], np.float64))
+    yield f"mean-{width}", scene.response(scene.device.apply(image, sums, finish=lambda s: s / count))
