@@ -1,6 +1,7 @@
 """What a plugin sees: one decoded, segmented and measured series, shared by all plugins."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -20,11 +21,10 @@ DEFAULT_RADIOMICS = radiomics.Settings()
 class Region:
     """Part of a study. Its mask and its radiomics are computed when first asked for."""
 
-    def __init__(self, volume: Volume, select: Callable[[], NDArray[np.bool_]], device: str) -> None:
-        self._volume = volume
+    def __init__(self, image: "_Image", select: Callable[[], NDArray[np.bool_]]) -> None:
+        self._image = image
         self._select = select
-        self._device = device
-        self._features: dict[radiomics.Settings, dict[str, float]] = {}
+        self._features: dict[tuple[radiomics.Settings, bool], dict[str, float]] = {}
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
@@ -32,15 +32,32 @@ class Region:
 
     @property
     def ml(self) -> float:
-        return float(np.count_nonzero(self.mask) * self._volume.voxel_ml)
+        return float(np.count_nonzero(self.mask) * self._image.volume.voxel_ml)
 
-    def radiomics(self, settings: radiomics.Settings = DEFAULT_RADIOMICS) -> dict[str, float]:
+    def radiomics(
+        self, settings: radiomics.Settings = DEFAULT_RADIOMICS, *, denoise: bool = False
+    ) -> dict[str, float]:
         """Features under pyradiomics' names; by default the 107 of the plain image, at 1 mm and 64 bins."""
-        if settings not in self._features:
-            self._features[settings] = radiomics.extract(
-                self._volume.hu, self.mask, self._volume.spacing, settings, device=self._device
+        if (settings, denoise) not in self._features:
+            volume = self._image.denoised if denoise else self._image.volume
+            self._features[settings, denoise] = radiomics.extract(
+                volume.hu, self.mask, volume.spacing, settings, device=self._image.device
             )
-        return dict(self._features[settings])
+        return dict(self._features[settings, denoise])
+
+
+@dataclass(eq=False)
+class _Image:
+    """What a study's regions share. It refers to none of them, so a study is freed without the collector."""
+
+    volume: Volume
+    device: str
+
+    @cached_property
+    def denoised(self) -> Volume:
+        from hilum.segmentation.denoising import Denoiser  # it imports torch
+
+        return Denoiser(self.device).denoise(self.volume)
 
 
 class Study:
@@ -63,8 +80,10 @@ class Study:
         for labels in (masks.lungs, masks.lobes, masks.opacities):
             _read_only(labels)
 
+        image = _Image(volume, device)
+
         def region(labels: Labels, label: int | None = None) -> Region:
-            return Region(volume, lambda: labels > 0 if label is None else labels == int(label), device)
+            return Region(image, lambda: labels > 0 if label is None else labels == int(label))
 
         self.lungs = region(masks.lungs)
         self.left_lung = region(masks.lungs, Lung.LEFT)

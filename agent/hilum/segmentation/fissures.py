@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from scipy import ndimage
 
@@ -15,18 +16,17 @@ from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation import sheets
 from hilum.segmentation.compute import Compute
 from hilum.segmentation.grid import Grid
-from hilum.segmentation.lobes import LOBE_GRID, LobeField
+from hilum.segmentation.lobes import LobeField
 from hilum.segmentation.masks import Lobe, Lung
 from hilum.segmentation.overlap import Mask
 
 Array = NDArray[np.float64]
 
 MAX_STEP_MM = 3.3  # thicker slices blur a fissure away
+CELLS = (64, 48, 64)  # finer than the estimate, to follow the bends of a fissure
 MIN_BORDER_CELLS = 60
-ROUNDS, _FAR_MM = (
-    2,
-    20.0,
-)  # a fissure found this far off may go on beyond the layers, so look again from there
+ROUNDS = 2
+_FAR_MM = 20.0  # a fissure found this far off may go on beyond the layers, so look again from there
 _MARGIN_MM = 20.0  # a fissure that lies elsewhere also reaches further than its estimate
 
 
@@ -54,13 +54,12 @@ def follow_fissures(
         return lobes
     voxel_mm = np.array([grid.slab_mm(volume), grid.pixel_mm, grid.pixel_mm])
     start, stop = lobes.box.cpu().numpy()
-    axes = [
-        a + (np.arange(n) + 0.5) * (b - a) / n - 0.5 for a, b, n in zip(start, stop, LOBE_GRID, strict=True)
-    ]
+    axes = [a + (np.arange(n) + 0.5) * (b - a) / n - 0.5 for a, b, n in zip(start, stop, CELLS, strict=True)]
     side = sides[np.ix_(*(axis.round().astype(int) for axis in axes))]
     cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1) * voxel_mm
 
-    logit = dict(zip(Lobe, lobes.logits.cpu().numpy(), strict=True))
+    fine = F.interpolate(lobes.logits[None], CELLS, mode="trilinear")[0]
+    logit = dict(zip(Lobe, fine.cpu().numpy(), strict=True))
     left = logit[Lobe.LEFT_LOWER] - logit[Lobe.LEFT_UPPER]
     right = logit[Lobe.RIGHT_LOWER] - np.maximum(logit[Lobe.RIGHT_UPPER], logit[Lobe.RIGHT_MIDDLE])
     middle = logit[Lobe.RIGHT_MIDDLE] - logit[Lobe.RIGHT_UPPER]

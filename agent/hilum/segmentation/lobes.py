@@ -9,12 +9,12 @@ from torch import Tensor
 from hilum.segmentation.masks import Lung
 from hilum.segmentation.networks import UNet
 
-LOBE_GRID = (64, 48, 64)
+LOBE_GRID = (32, 32, 48)
 
 
 @dataclass(frozen=True, eq=False)
 class LobeField:
-    """Logits of the five lobes, on LOBE_GRID stretched over the lungs' bounding box."""
+    """Logits of the five lobes, on a grid stretched over the lungs' bounding box."""
 
     logits: Tensor  # (lobe, z, y, x)
     box: Tensor  # the first voxel along each axis, and the one after the last

@@ -8,7 +8,7 @@ from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.compute import Compute
 from hilum.segmentation.grid import Grid
 from hilum.segmentation.interpolation import bilinear
-from hilum.segmentation.lobes import LOBE_GRID, LobeField
+from hilum.segmentation.lobes import LobeField
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
 
 Field = NDArray[np.float32]
@@ -33,7 +33,7 @@ def restore(volume: Volume, grid: Grid, fields: Field, lobes: LobeField, compute
 
     logits = lobes.logits.cpu().contiguous().numpy()
     start, stop = lobes.box.cpu().numpy()
-    scale = np.array(LOBE_GRID) / (stop - start)
+    scale = np.array(logits.shape[1:]) / (stop - start)
     to_lobes = np.stack([scale, (0.5 - start) * scale - 0.5])
 
     def label(z: int) -> None:

@@ -1,22 +1,22 @@
 """Lungs, lobes and opacities of a CT volume."""
 
-import hashlib
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.cleanup import drop_specks, keep_main_pieces
 from hilum.segmentation.compute import Compute, choose_device, computing_on
+from hilum.segmentation.fissures import follow_fissures
 from hilum.segmentation.grid import Grid
 from hilum.segmentation.lobes import estimate_lobes
 from hilum.segmentation.masks import Lung, Masks
-from hilum.segmentation.networks import WEIGHTS, UNet
+from hilum.segmentation.networks import WEIGHTS, UNet, version_of, weight_file
+from hilum.segmentation.quality import Quality
 from hilum.segmentation.restore import IS_DENSE, IS_LUNG, IS_OPACITY, IS_RIGHT, Field, empty_masks, restore
-from hilum.segmentation.slices import OPACITY, lung_logit, predict, sides_of
+from hilum.segmentation.slices import OPACITY, blur, lung_logit, predict, sides_of
 from hilum.segmentation.survey import survey
 
 METHOD_VERSION = 1  # raise it with any change to the code that changes masks
@@ -30,11 +30,9 @@ class Segmenter:
 
     def __init__(self, device: str = "auto", weights: Path = WEIGHTS) -> None:
         self.device = choose_device(device)
-        files = [weights / f"{name}.safetensors" for name in ("slices", "lobes")]
-        self._slices, self._lobes = (UNet.load(file).freeze(self.device) for file in files)
-        self._survey = self._slices
-        digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-        self.version = f"{METHOD_VERSION}+{digest[:12]}"
+        files = [weight_file(weights, name) for name in ("survey", "slices", "lobes")]
+        self._survey, self._slices, self._lobes = (UNet.load(file).freeze(self.device) for file in files)
+        self.version = version_of(METHOD_VERSION, files)
 
     def segment(self, volume: Volume) -> Masks:
         """Label maps on the volume's own grid; all zero if it holds no lung."""
@@ -55,10 +53,11 @@ class Segmenter:
         if not sides.any():
             return empty_masks(volume)
         on_device = torch.from_numpy(sides).to(self.device)
-        lobes = estimate_lobes(self._lobes, on_device)
-        slab_mm = volume.spacing[0] * float(np.diff(grid.slabs).mean())
-        fields = _fields(logits, on_device, hu, voxel_ml=slab_mm * grid.pixel_mm**2 / 1000)
-        return restore(volume, grid, fields, lobes, compute)
+        lobes = follow_fissures(estimate_lobes(self._lobes, on_device), sides, grid, volume, compute)
+        voxel_ml = grid.slab_mm(volume) * grid.pixel_mm**2 / 1000
+        doubts = Quality.measure(logits, on_device, voxel_ml, found).doubts
+        fields = _fields(logits, on_device, hu, voxel_ml)
+        return replace(restore(volume, grid, fields, lobes, compute), doubts=doubts)
 
 
 def _is_cut_by(grid: Grid, sides: Labels, volume: Volume) -> bool:
@@ -80,12 +79,6 @@ def _fields(logits: Tensor, sides: Tensor, hu: Tensor, voxel_ml: float) -> Field
     logits[IS_LUNG] = lung
     logits[IS_RIGHT] = (sides == Lung.RIGHT).char() - (sides == Lung.LEFT).char()
     logits[IS_OPACITY] = opacity.masked_fill_(marked & ~kept, -_SURE)
-    logits[IS_DENSE] = smooth(hu).sub_(CONSOLIDATION_HU).mul_(inside)
+    # Blurred, so that a vessel in ground glass does not pass for consolidation.
+    logits[IS_DENSE] = blur(hu).sub_(CONSOLIDATION_HU).mul_(inside)
     return logits.cpu().numpy()
-
-
-def smooth(hu: Tensor) -> Tensor:
-    """A 3 × 3 mean, so that a vessel in ground glass does not pass for consolidation."""
-    padded = F.pad(hu, (1, 1, 1, 1), mode="replicate")
-    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)

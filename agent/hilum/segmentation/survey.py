@@ -1,19 +1,23 @@
 """A coarse first pass over the whole volume: where the lungs are, and how the patient lies."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hilum.imaging.volume import Volume
+from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.cleanup import keep_lung_tissue, keep_main_pieces
 from hilum.segmentation.compute import Compute
 from hilum.segmentation.grid import SLAB_MM, Grid, corners, slabs_of
+from hilum.segmentation.masks import Lung
 from hilum.segmentation.networks import UNet
-from hilum.segmentation.slices import PIXEL_MM, lung_logit, predict, sides_of
+from hilum.segmentation.slices import BACK, PIXEL_MM, SURVEY_PIXEL_MM, predict, sides_of
 
-SURVEY_STEP_MM = 15.0
+SURVEY_STEP_MM = 9.0
+UPRIGHT = math.radians(10)  # the slice network is trained on twice this, and turning enlarges its grid
+MAX_CORRECTION = math.radians(35)
+MIN_SIDE_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,8 @@ class Survey:
     first_slice: float
     last_slice: float
     roll: float
+    roll_certainty: float  # one if every lung pixel points the same way, zero if they cancel out
+    lung_ml: float
 
     def grid(self, volume: Volume, margin_mm: float) -> Grid:
         """An upright working grid around the lungs."""
@@ -37,26 +43,31 @@ def survey(net: UNet, volume: Volume, compute: Compute) -> Survey | None:
     count = math.ceil(len(slabs) * max(SLAB_MM, volume.spacing[0]) / SURVEY_STEP_MM) + 1
     slabs = slabs[np.unique(np.linspace(0, len(slabs) - 1, count).round().astype(int))]
     outline = corners(volume.hu.shape[1:]) * volume.spacing[1:]
-    grid = Grid.covering(slabs, outline, PIXEL_MM, 0, 0)
+    grid = Grid.covering(slabs, outline, SURVEY_PIXEL_MM, 0, 0)
     hu = grid.sample(volume, compute)
-    richest = int(((hu > -950) & (hu < -500)).sum((1, 2)).argmax())
-
-    def certainty(roll: float) -> float:
-        logits = predict(
-            net, replace(grid, slabs=slabs[[richest]], roll=roll).sample(volume, compute), compute
-        )
-        return float((logits[1] - logits[2]).abs()[lung_logit(logits) > 0].sum())
-
-    roll = max((i * math.pi / 6 for i in range(12)), key=lambda r: certainty(r) * (1.2 if r == 0 else 1))
-    grid = replace(grid, roll=roll)
-    hu = grid.sample(volume, compute) if roll else hu
-    sides = sides_of(predict(net, hu, compute))[:, ::2, ::2].cpu().numpy()
-    sides = keep_main_pieces(keep_lung_tissue(sides, hu[:, ::2, ::2].cpu().numpy()))
-    if not sides.any():
+    logits = predict(net, hu, compute).cpu()
+    sides = keep_main_pieces(keep_lung_tissue(sides_of(logits).numpy(), hu.cpu().numpy()))
+    lungs = sides > 0
+    if not lungs.any():
         return None
-    found = grid.slice_positions[sides.any(axis=(1, 2))]
-    z, y, _ = np.nonzero(sides)
-    if len(found) > 10 and y[z <= np.quantile(z, 0.15)].mean() < y.mean() - 1:  # the bases lie to the back
-        roll += math.pi
-    points = grid.to_millimetres(2 * np.argwhere(sides.any(axis=0)).astype(np.float64))
-    return Survey(points, found[0], found[-1], roll)
+    y, x = logits[BACK].numpy()[:, lungs].mean(axis=1, dtype=np.float64)
+    roll = _sharpened(math.atan2(x, y), sides)
+    found = grid.slice_positions[lungs.any(axis=(1, 2))]
+    voxel_ml = len(volume.hu) * volume.spacing[0] / len(slabs) * SURVEY_PIXEL_MM**2 / 1000
+    return Survey(
+        points=grid.to_millimetres(np.argwhere(lungs.any(axis=0)).astype(np.float64)),
+        first_slice=found[0],
+        last_slice=found[-1],
+        roll=roll if abs(roll) > UPRIGHT else 0,
+        roll_certainty=math.hypot(y, x),
+        lung_ml=int(lungs.sum()) * voxel_ml,
+    )
+
+
+def _sharpened(roll: float, sides: Labels) -> float:
+    """The network's roll can be 20° off. Two lungs lie side by side, so their long axis is more exact."""
+    if min((sides == side).sum() for side in Lung) < max(2, MIN_SIDE_SHARE * np.count_nonzero(sides)):
+        return roll
+    y, x = np.linalg.eigh(np.cov(np.nonzero(sides)[1:]))[1][:, 0]
+    correction = math.remainder(math.atan2(x, y) - roll, math.pi)
+    return math.remainder(roll + correction, math.tau) if abs(correction) < MAX_CORRECTION else roll

@@ -18,20 +18,20 @@ from hilum.segmentation.training.tasks import LobeTask, SliceTask, SurveyTask, T
 
 # Dimensions, inputs, outputs and widths.
 ARCHITECTURES = {
-    "slices": (2, 3, 4, (32, 64, 96, 128, 160)),
+    "slices": (2, 3, 4, (32, 48, 80, 128, 160)),
     "survey": (2, 3, 5, (16, 32, 48, 64, 96)),
     "lobes": (3, 5, 5, (16, 32, 64, 96)),
     "denoiser": (2, 2, 1, (16, 32, 48, 48)),
 }
 # Steps and batch size. The teacher is the slice network before it has seen its own labels.
 SCHEDULE = {
-    "teacher": (1500, 32),
-    "slices": (9000, 32),
-    "survey": (3000, 64),
-    "lobes": (3000, 8),
-    "denoiser": (4000, 64),
+    "teacher": (1200, 8),
+    "slices": (3000, 8),
+    "survey": (3000, 16),
+    "lobes": (400, 4),
+    "denoiser": (6000, 16),
 }
-RATE, FINE_TUNING_RATE = 3e-3, 3e-4
+RATE, FINE_TUNING_RATE = 2e-3, 1e-3
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class SliceTask:
     """Lungs and opacities on upright slices."""
 
     def __init__(self, cases: Sequence[Case], device: torch.device) -> None:
-        view = View(PIXEL_MM, (160, 224), context_mm=(3, 5), shift_mm=30, lesion_weight=1)
+        view = View(PIXEL_MM, (128, 192), context_mm=(3, 5), shift_mm=30, lesion_weight=1)
         self._bank = SliceBank(cases, view, device)
 
     def draw(self, count: int) -> tuple[Tensor, ...]:
