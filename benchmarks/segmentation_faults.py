@@ -61,6 +61,11 @@ def faults(segmenter: Segments, volume: Volume) -> Iterator[tuple[str, float]]:
     found = segment(airless(ball & near_lung, 0.35))
     yield "ground glass at the pleura found", 100 * (found.opacities[ball & lung] > 0).mean()
 
+    cz, cy, cx = points[(points @ (1, -0.3, -0.3)).argmax()]
+    bulla = lung & ((z - cz) ** 2 + (y - cy) ** 2 + (x - cx) ** 2 < 70**2)
+    found = segment(np.where(bulla, -985 + 10 * grain, hu))
+    yield "apical bulla counted as lung", 100 * (found.lungs[bulla] > 0).mean()
+
     ahead = np.roll(lung, -round(22 / volume.spacing[1]), axis=1)
     fluid = ~ahead & (y > back - 65)
     found = segment(airless(near_lung & fluid, 1, 10))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hilum.segmentation.cleanup import drop_specks, keep_lung_tissue, keep_main_pieces
+from hilum.segmentation.cleanup import drop_specks, fill_bullae, keep_lung_tissue, keep_main_pieces
 from hilum.segmentation.masks import Lung
 
 
@@ -45,6 +45,16 @@ def test_a_speck_does_not_stand_in_for_a_missing_lung(sides):
 def test_lung_is_tissue_inside_a_wall(sides, inside, outside, kept):
     hu = np.where(sides, inside, outside).astype(np.float32)
     assert np.array_equal(keep_lung_tissue(sides, hu), sides * kept)
+
+
+@pytest.mark.parametrize(("hole_hu", "filled"), [(-985, True), (40, False)], ids=["bulla", "tissue"])
+def test_only_a_hole_of_air_is_filled(sides, hole_hu, filled):
+    found = sides.copy()
+    found[5:12, 10:20, 5:20] = 0
+    hu = np.where(found == sides, -900, hole_hu).astype(np.float32)
+    expected = sides if filled else found.copy()
+    fill_bullae(found, hu)
+    assert np.array_equal(found, expected)
 
 
 def test_specks_are_judged_in_millilitres():

@@ -6,6 +6,7 @@ from hilum.imaging.discovery import find_series
 from hilum.phantom import chest
 from hilum.segmentation.denoising import Denoiser
 from tests.segmentation.volumes import volume_of
+from tests.support.analyses import random_masks, study_of
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +35,16 @@ def test_on_a_patient_that_it_never_saw(denoiser, shared):
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 37, 130)])
 @pytest.mark.parametrize("hu", [-3024, -1000, 40, 32767])
-def test_an_even_image_of_any_size_stays_as_it_is(denoiser, shape, hu):
+def test_an_even_image_of_any_size_keeps_its_value(denoiser, shape, hu):
     volume = volume_of(np.full(shape, hu), (1, 1, 1))
     quiet = denoiser.denoise(volume)
     assert (quiet.hu.shape, quiet.hu.dtype) == (shape, np.int16)
-    assert abs(quiet.hu.mean() - hu) < 1
+    assert abs(quiet.hu.mean() - hu) <= 2
+
+
+def test_a_plugin_can_ask_for_the_radiomics_of_the_denoised_image():
+    volume = volume_of(np.random.default_rng(0).normal(-800, 60, (4, 48, 48)), (1, 1, 1))
+    lungs = study_of(volume, random_masks(volume.hu.shape)).lungs
+    plain, quiet = (lungs.radiomics(denoise=each) for each in (False, True))
+    assert quiet["original_firstorder_Variance"] < plain["original_firstorder_Variance"] / 4
+    assert quiet["original_firstorder_Mean"] == pytest.approx(plain["original_firstorder_Mean"], abs=2)

@@ -115,7 +115,7 @@ def _section(x: Array, y: Array, z: float) -> tuple[Array, Array]:
 
 
 def _vessels(random: np.random.Generator) -> Array:
-    """Rows of x, y, z and radius along trees that branch from each hilum."""
+    """Rows of x, y, z and radius along trees that branch from each hilum, and along loose twigs."""
     points = []
     for side in (-1, 1):
         starts = np.tile([side * 28.0, 10.0, 135.0], (20, 1))
@@ -126,6 +126,12 @@ def _vessels(random: np.random.Generator) -> Array:
             points.append(np.pad(path.reshape(-1, 3), ((0, 0), (0, 1)), constant_values=radius))
             starts = np.repeat(path[-1], 2, axis=0)
             headings = np.repeat(headings, 2, axis=0) + random.normal(0, 0.42, starts.shape)
+    for radius in (0.55, 0.8, 1.0):  # the trees leave bare patches, and real lung has none
+        starts = random.uniform([-135, -90, 0], [135, 100, APEX_MM], (round(1500 / radius**2), 3))
+        headings = starts - [0, 10, 135] + random.normal(0, 40, starts.shape)
+        headings /= np.linalg.norm(headings, axis=1, keepdims=True)
+        path = starts + np.arange(0, 12, 0.8)[:, None, None] * headings
+        points.append(np.pad(path.reshape(-1, 3), ((0, 0), (0, 1)), constant_values=radius))
     return np.concatenate(points)
 
 

@@ -12,6 +12,7 @@ MIN_PIECE_SHARE = 0.1  # of the largest piece of the same lung
 MIN_LUNG_SHARE = 0.02  # of the largest piece of either lung
 MIN_OPACITY_ML = 0.1
 GAS_HU = -970  # even emphysematous lung has a median above this
+BULLA_HU = -750
 WALL_HU = -400
 MIN_WALL_SHARE = 0.5
 
@@ -45,6 +46,16 @@ def keep_main_pieces(sides: Labels) -> Labels:
         if touching.any():
             kept[touching[pieces]] = other
     return kept
+
+
+def fill_bullae(sides: Labels, hu: NDArray[np.float32]) -> None:
+    """In place, fill air that has the same lung above and below it. Without vessels it passes for gas."""
+    air = (sides == 0) & (hu < BULLA_HU)
+    upwards, downwards = sides.copy(), sides.copy()
+    for z in range(1, len(sides)):
+        np.copyto(upwards[z], upwards[z - 1], where=air[z])
+        np.copyto(downwards[-z - 1], downwards[-z], where=air[-z - 1])
+    np.copyto(sides, upwards, where=upwards == downwards)
 
 
 def drop_specks(opacity: Mask, voxel_ml: float) -> Mask:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hilum.imaging.volume import Labels, Volume
-from hilum.segmentation.cleanup import drop_specks, keep_main_pieces
+from hilum.segmentation.cleanup import drop_specks, fill_bullae, keep_main_pieces
 from hilum.segmentation.compute import Compute, choose_device, computing_on
 from hilum.segmentation.fissures import follow_fissures
 from hilum.segmentation.grid import Grid
@@ -20,7 +20,7 @@ from hilum.segmentation.slices import OPACITY, blur, lung_logit, predict, sides_
 from hilum.segmentation.survey import survey
 
 METHOD_VERSION = 1  # raise it with any change to the code that changes masks
-CONSOLIDATION_HU = -300
+CONSOLIDATION_HU = -350
 MARGINS_MM = (10.0, 60.0)  # around the surveyed lungs; the second is for when the first proves too tight
 _SURE = 6.0  # logits are capped here, so that no slice outweighs its neighbour in interpolation
 
@@ -52,6 +52,7 @@ class Segmenter:
                 break
         if not sides.any():
             return empty_masks(volume)
+        fill_bullae(sides, hu.cpu().numpy())
         on_device = torch.from_numpy(sides).to(self.device)
         lobes = follow_fissures(estimate_lobes(self._lobes, on_device), sides, grid, volume, compute)
         voxel_ml = grid.slab_mm(volume) * grid.pixel_mm**2 / 1000
@@ -71,7 +72,7 @@ def _fields(logits: Tensor, sides: Tensor, hu: Tensor, voxel_ml: float) -> Field
     """The signed fields that `restore` interpolates. They overwrite `logits`, to save memory."""
     inside = sides > 0
     lung = lung_logit(logits).clamp_(-_SURE, _SURE)
-    lung.masked_fill_((lung > 0) & ~inside, -_SURE)
+    lung = torch.where((lung > 0) == inside, lung, _SURE * (2.0 * inside - 1))  # where a rule overruled it
     opacity = logits[OPACITY].clamp(-_SURE, _SURE).mul_(inside)
     marked = opacity > 0
     kept = torch.from_numpy(drop_specks(marked.cpu().numpy(), voxel_ml)).to(marked.device)

@@ -11,6 +11,7 @@ from hilum.segmentation.compute import Compute
 from hilum.segmentation.networks import UNet
 
 PIXEL_MM = 1.5
+CANVAS = (128, 192)  # the slice network is trained on this many pixels, and needs as much context
 SURVEY_PIXEL_MM = 4.0
 MAX_HU = 160  # some training volumes saturate just above this
 

@@ -12,7 +12,16 @@ from torch import Tensor
 from hilum.imaging.volume import AIR_HU
 from hilum.segmentation.lobes import LOBE_GRID, bounding_boxes, fit_to_box, lobe_input
 from hilum.segmentation.masks import Lobe
-from hilum.segmentation.slices import BACK, OPACITY, PIXEL_MM, SIDES, SURVEY_PIXEL_MM, lung_logit, scale_hu
+from hilum.segmentation.slices import (
+    BACK,
+    CANVAS,
+    OPACITY,
+    PIXEL_MM,
+    SIDES,
+    SURVEY_PIXEL_MM,
+    lung_logit,
+    scale_hu,
+)
 from hilum.segmentation.training.augmentation import augment
 from hilum.segmentation.training.bank import SliceBank, View
 from hilum.segmentation.training.batch import uniform
@@ -32,7 +41,7 @@ class SliceTask:
     """Lungs and opacities on upright slices."""
 
     def __init__(self, cases: Sequence[Case], device: torch.device) -> None:
-        view = View(PIXEL_MM, (128, 192), context_mm=(3, 5), shift_mm=30, lesion_weight=1)
+        view = View(PIXEL_MM, CANVAS, context_mm=(3, 5), shift_mm=30, lesion_weight=1)
         self._bank = SliceBank(cases, view, device)
 
     def draw(self, count: int) -> tuple[Tensor, ...]:
