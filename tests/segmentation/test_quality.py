@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hilum.segmentation.quality import Quality
 
 from hilum.imaging.volume import Volume
+from hilum.segmentation.quality import Quality
 from hilum.segmentation.slices import OPACITY, sides_of
 from hilum.segmentation.survey import Survey
 
