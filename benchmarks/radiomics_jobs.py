@@ -123,9 +123,9 @@ def main() -> None:
     if engine == "collage":  # the whole lung would take most of an hour
         image, labels = cropped(image, ball(labels, spacing, 20_000), 12)
     job, times = globals()[engine](work, image, labels, spacing), []
-    while not times or (
-        sum(wall for wall, _ in times[1:]) < SECONDS and times[0][0] < 30 and work != "first-call"
-    ):
+    # A slow first run is the answer, unless the engine compiles in it.
+    slow = -1 if work == "first-call" else np.inf if engine in ("hilum", "pictologics") else 30
+    while not times or (sum(wall for wall, _ in times[1:]) < SECONDS and times[0][0] < slow):
         start, busy = time.perf_counter(), time.process_time()
         count = len(job())
         times.append((time.perf_counter() - start, time.process_time() - busy))

@@ -36,8 +36,6 @@ RATE, FINE_TUNING_RATE = 2e-3, 1e-3
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults made the shipped weights."""
-
     fold: int | None = None  # the patients to leave out
     seed: int = 0
     length: float = 1.0  # multiplies the steps of every stage
