@@ -1,4 +1,4 @@
-"""Reading a data folder, with a folder for each case at any depth. docs/segmentation.md lists its files."""
+"""Reading a data folder, with a folder for each case at any depth. See docs/segmentation-training.md."""
 
 import json
 from collections.abc import Iterator
