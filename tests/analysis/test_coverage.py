@@ -80,7 +80,7 @@ def test_a_head_is_declined(shared, tmp_path):
     assert analyse(folder).reason == "No lungs were found: it is not a chest CT."
 
 
-@pytest.mark.parametrize("filling", [-1000, -800], ids=["air", "foam"])
+@pytest.mark.parametrize("filling", [-1000, -800, -650], ids=["air", "foam", "cork"])
 def test_a_chest_shaped_test_object_is_declined(filling):
     volume = small_chest(())
     body = np.stack([ndimage.binary_fill_holes(plane > -300) for plane in volume.hu])

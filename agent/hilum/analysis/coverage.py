@@ -118,7 +118,7 @@ def _check_parenchyma(volume: Volume, lungs: Labels, widest: int) -> None:
     values = ndimage.uniform_filter(volume.hu[widest].astype(np.float32), window)[inner]
     if len(values) == 0:
         raise DeclinedError("No lungs were found: it is not a chest CT.")
-    low, median, high = np.percentile(values, [0.5, 50, 99.5])
+    low, median, high = np.percentile(values, [0.5, 50, 97])  # a few solid inserts are not vessels
     if median < EMPTY_HU:
         raise DeclinedError(f"Its cavities hold plain air ({median:.0f} HU), not lung: a test object.")
     if high - low < MIN_TEXTURE_HU:
