@@ -121,7 +121,8 @@ def main() -> None:
     )
     image, labels, spacing = inputs["image"], inputs["labels"], tuple(inputs["spacing"].tolist())
     if engine == "collage":  # the whole lung would take most of an hour
-        image, labels = cropped(image, ball(labels, spacing, 20_000), 45)  # it needs 50 × 50
+        image, labels = cropped(image, ball(labels, spacing, 20_000), 0)
+        image, labels = np.pad(image, 12, "reflect"), np.pad(labels, 12)  # it fails near a border
     job, times = globals()[engine](work, image, labels, spacing), []
     # A slow first run is the answer, unless the engine compiles in it.
     slow = -1 if work == "first-call" else np.inf if engine in ("hilum", "pictologics") else 30
