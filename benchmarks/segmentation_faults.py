@@ -51,6 +51,10 @@ def faults(segmenter: Segments, volume: Volume) -> Iterator[tuple[str, float]]:
         blurred = ndimage.uniform_filter(airless(near_lung, share), (1, 3, 3))
         yield f"opacity with {name} dependent haze", involvement(segment(blurred))
 
+    found = segment(airless(near_lung, 0.4 * (1 + 0.1 * grain)))
+    yield "even ground glass throughout found", involvement(found)
+    yield "the same doubted", 100 * bool(found.doubts)
+
     points = np.argwhere(own.lungs == Lung.RIGHT)[::50] * volume.spacing
     cz, cy, cx = points[(points @ (-0.1, 1, -0.6)).argmax()]
     ball = (z - cz) ** 2 + (y - cy) ** 2 + (x - cx) ** 2 < 50**2

@@ -109,6 +109,15 @@ def test_the_soft_kernel_is_chosen_where_descriptions_are_alike(shared):
     assert "has a softer kernel" in other.reason
 
 
+@pytest.mark.parametrize("airless", [0.3, 0.5])
+def test_ground_glass_throughout_the_lungs_is_never_routine(clear, airless):
+    lungs = analyse(InMemory(clear, clear.hu)).analysis.study.lungs.mask
+    result = analyse(InMemory(clear, clear.hu + airless * lungs * (35 - clear.hu)))
+    assert result.priority is not Priority.ROUTINE
+    dense = any("dense throughout" in warning for warning in result.analysis.warnings)
+    assert dense or result.analysis.study.measurements.total.opacity_percent > 75
+
+
 def test_a_whole_thick_series_beats_a_clipped_thin_one(tmp_path):
     thin = chest_images(step_mm=2.5, StudyInstanceUID="1.2.840.99.1", SeriesNumber=1)
     save_series(thin[:80], tmp_path / "thin")
@@ -128,7 +137,7 @@ def test_a_targeted_reconstruction_does_not_beat_a_barely_clipped_chest(tmp_path
 
 
 @pytest.mark.parametrize(
-    "lobes", [[2], [3], [4, 5]], ids=["left lower", "right upper", "right middle and lower"]
+    "lobes", [[2], [3], [4], [4, 5]], ids=["left lower", "right upper", "middle", "right middle and lower"]
 )
 def test_a_lobe_without_air_is_never_routine(clear, lobes):
     filled = np.isin(analyse(InMemory(clear, clear.hu)).analysis.study.masks.lobes, lobes)

@@ -21,8 +21,9 @@ def logits():
     return logits
 
 
-def doubts(logits, survey=FOUND, voxel_ml=1):
-    return " ".join(Quality.measure(logits, sides_of(logits), voxel_ml, survey).doubts)
+def doubts(logits, survey=FOUND, hu=-850.0):
+    image = torch.full(logits.shape[1:], hu)
+    return " ".join(Quality.measure(logits, sides_of(logits), image, 1, survey).doubts)
 
 
 def test_sure_masks_raise_no_doubt(logits, masks):
@@ -46,6 +47,13 @@ def test_each_kind_of_hesitation_is_named(logits, where, value, word):
 def test_hesitation_beside_much_certain_disease_is_no_doubt(logits):
     logits[OPACITY, :3], logits[OPACITY, 3:8] = -0.5, 8
     assert not doubts(logits)
+
+
+def test_dense_lungs_are_doubted_unless_they_are_marked(logits):
+    assert not doubts(logits, hu=-700.0)
+    assert "dense throughout" in doubts(logits, hu=-600.0)
+    logits[OPACITY] = 8
+    assert not doubts(logits, hu=-600.0)
 
 
 def test_the_survey_must_agree(logits):

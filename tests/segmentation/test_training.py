@@ -20,6 +20,7 @@ from hilum.segmentation.training import disease, fitting, recipe, tasks, workflo
 from hilum.segmentation.training.bank import SliceBank, View
 from hilum.segmentation.training.cases import UNKNOWN, Kind, unpack
 from hilum.segmentation.training.scores import icc
+from hilum.segmentation.training.sources import read_cases
 from hilum.segmentation.training.tasks import SurveyTask
 
 CPU = torch.device("cpu")
@@ -37,10 +38,11 @@ def data(tmp_path_factory):
     for name, images, meta in [
         ("covid/a", outlined, {"patient_id": "twice"}),
         ("covid/b", outlined, {}),
-        ("covid/c", outlined, {"patient_id": "twice"}),
+        ("later/a", outlined, {"patient_id": "twice"}),
         ("plain/d", {"ct": ct}, {"label": "no_pneumonia"}),
         ("shapes/e", lobes, {}),
         ("shapes/f", lobes, {}),
+        ("shapes/g", lobes, {"patient_id": "twice"}),
     ]:
         (folder / name).mkdir(parents=True)
         (folder / name / "meta.json").write_text(json.dumps(meta))
@@ -62,7 +64,16 @@ def batch(scans):
 
 
 def test_scans_of_one_patient_share_a_fold(scans):
-    assert [(case.name, case.fold) for case in scans] == [("a", 0), ("b", 1), ("c", 0), ("d", 2)]
+    assert [(case.name, case.fold) for case in scans] == [
+        ("covid/a", 0),
+        ("covid/b", 1),
+        ("later/a", 0),
+        ("plain/d", 2),
+    ]
+
+
+def test_a_lobe_mask_stays_in_its_patients_fold(data):
+    assert [case.fold for case in read_cases(data) if case.name.startswith("shapes")] == [0, 1, 0]
 
 
 def test_packing_keeps_hu_and_knows_what_is_not_labelled(scans):
@@ -155,10 +166,11 @@ def test_cross_validation_scores_only_patients_that_were_left_out(data, tmp_path
     result = command(data, "--out", tmp_path, "--cross-validate")
 
     assert result.exit_code == 0, result.output
-    assert {case.name for case in seen} == {"b", "d"}
+    assert {case.name for case in seen} == {"covid/b", "plain/d"}
     report = json.loads((tmp_path / "scores.json").read_text())
-    assert set(report["scans"]) == {"a", "c"}
-    assert report["summary"]["lung_dice"]["n"] == report["summary"]["lobe_dice/shapes"]["n"] == 1
+    assert set(report["scans"]) == {"covid/a", "later/a"}
+    assert report["summary"]["lung_dice"]["n"] == 1
+    assert report["summary"]["lobe_dice/shapes"]["n"] == 2
     assert "another recipe" in command(data, "--out", tmp_path, "--cross-validate", "--seed", 1).output
 
 
@@ -166,6 +178,7 @@ def test_a_site_fine_tunes_on_masks_named_as_hilum_writes_them(data, tmp_path, s
     case = shutil.copytree(data / "covid/b", tmp_path / "site/case")
     (case / "lesions.nii.gz").rename(case / "opacities.nii.gz")
 
+    assert "or fine-tune" in command(tmp_path / "site", "--out", tmp_path / "out").output
     result = command(tmp_path / "site", "--out", tmp_path / "out", "--fine-tune")
 
     assert "non-commercial" in result.output
@@ -173,6 +186,9 @@ def test_a_site_fine_tunes_on_masks_named_as_hilum_writes_them(data, tmp_path, s
     tuned = Segmenter("cpu", tmp_path / "out")
     assert tuned.version != segmenter.version
     assert dice(tuned.segment(volume).lungs > 0, masks.lungs > 0) > 0.95
+
+    shutil.copytree(data / "covid/a", tmp_path / "site/another")
+    assert "on other data" in command(tmp_path / "site", "--out", tmp_path / "out", "--fine-tune").output
 
 
 def test_the_denoiser_is_trained_on_thin_slices_only(data, tmp_path):
@@ -201,6 +217,62 @@ def test_unusable_data_is_refused_with_the_cause(data, tmp_path, file, replaceme
     result = command(tmp_path / "site", "--out", tmp_path / "out")
     assert result.exit_code == 2
     assert message in result.output
+
+
+@pytest.fixture
+def case(data, tmp_path):
+    return shutil.copytree(data / "covid/b", tmp_path / "case")
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("lesions", lambda array, affine: (255 * array, affine), "label 255"),
+        ("lesions", lambda array, affine: (array, affine * (-1, -1, 1, 1)), "not on the grid"),
+        ("lesions", lambda array, affine: (array, affine * (1.5, 1.5, 1, 1)), "not on the grid"),
+        ("lesions", lambda array, affine: (array[1:], affine), "not on the grid"),
+        ("lungs", lambda array, affine: (array.clip(0, 1), affine), "left lung is not on that side"),
+        ("lungs", lambda array, affine: ((3 - array) % 3, affine), "left lung is not on that side"),
+        ("lungs", lambda array, affine: (0 * array, affine), "empty"),
+        ("ct", lambda array, affine: ((array + 1000) // 5, affine), "Hounsfield"),
+    ],
+)
+def test_an_image_that_would_teach_a_mistake_is_refused(case, file, change, message):
+    image = nibabel.load(path := case / f"{file}.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(*change(np.asarray(image.dataobj), image.affine)), path)
+    with pytest.raises(ValueError, match=f"{path.name}: .*{message}"):
+        list(read_cases(case))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("opacities.nii.gz", "keep one"),
+        ("opacities.nii", "must be named opacities.nii.gz"),
+        ("Tumor.nii.gz", "must be named tumour.nii.gz"),
+        ("../lesions.nii.gz", "no ct.nii.gz"),
+    ],
+)
+def test_no_mask_is_skipped_quietly(case, name, message):
+    shutil.copy(case / "lesions.nii.gz", case / name)
+    with pytest.raises(ValueError, match=message):
+        list(read_cases(case.parent))
+
+
+@pytest.mark.parametrize(
+    "text", ["{bad", "[]", '{"slice_thickness_mm": "thin"}', '{"expert_lung_slices": [20]}']
+)
+def test_wrong_notes_are_named(case, text):
+    (case / "meta.json").write_text(text)
+    with pytest.raises(ValueError, match=r"meta\.json: "):
+        list(read_cases(case))
+
+
+def test_notes_are_read_as_people_write_them(case):
+    notes = '{"patient_id": 7, "note": null, "slice_thickness_mm": "1.0", "expert_lung_slices": null}'
+    (case / "meta.json").write_text(notes, "utf-8-sig")
+    (scan,) = read_cases(case)
+    assert (scan.patient, scan.thin, len(scan.expert_slices)) == ("7", True, 20)
 
 
 def test_icc_counts_bias_as_disagreement():

@@ -7,10 +7,10 @@ from scipy import ndimage
 
 from hilum.analysis.selection import Reach
 from hilum.imaging.errors import DeclinedError
+from hilum.imaging.pixels import AIR_BELOW_HU
 from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.masks import Lobe, Lung, Masks
 
-AIR_BELOW_HU, TISSUE_ABOVE_HU = -800, -300
 MIN_LUNG_ML = 150
 EMPTY_HU = -975  # even severe emphysema is denser
 MIN_TEXTURE_HU = 60  # vessels lift real lung by far more
@@ -21,9 +21,9 @@ SHORT_LUNG_MM = 150
 TAPER_MM = 130  # over about this length, a lung narrows from its widest to its tip
 MUCH_MISSING = 0.1
 SIDE_CUT_CM2, MUCH_SIDE_CUT_CM2 = 10, 150
-# Of 309 public lobe maps, over 95% lie within these shares of both lungs. The middle lobe varies too much.
+# Of 309 public lobe maps, over 95% lie within these shares of both lungs.
 MIN_LUNG_SHARE = {Lung.LEFT: 0.33, Lung.RIGHT: 0.40}
-MIN_LOBE_SHARE = 0.07
+MIN_LOBE_SHARE = dict.fromkeys(Lobe, 0.07) | {Lobe.RIGHT_MIDDLE: 0.035}
 
 
 @dataclass(frozen=True)
@@ -56,15 +56,6 @@ class Coverage:
         elif self.much_missing:
             faults.append("much of the lungs is missing")
         return f"Incomplete: {'; '.join(faults)}. Figures cover the visible lung only."
-
-
-def check_hounsfield(volume: Volume) -> None:
-    sample = volume.hu[::4, ::4, ::4]
-    low, high = int(sample.min()), int(sample.max())
-    if low > AIR_BELOW_HU:
-        raise DeclinedError(f"It shows no air (lowest value {low}): not a chest in Hounsfield units.")
-    if high < TISSUE_ABOVE_HU:
-        raise DeclinedError(f"It shows no tissue (highest value {high}): not a chest in Hounsfield units.")
 
 
 def assess_coverage(volume: Volume, masks: Masks) -> Coverage:
@@ -106,7 +97,7 @@ def _lacking(lobes: Labels) -> str | None:
         if sum(share for lobe, share in shares.items() if lobe.lung is lung) < least:
             return f"{lung.name.lower()} lung"
     for lobe, share in shares.items():
-        if share < MIN_LOBE_SHARE and lobe is not Lobe.RIGHT_MIDDLE:
+        if share < MIN_LOBE_SHARE[lobe]:
             return f"{lobe.name.lower().replace('_', ' ')} lobe"
     return None
 

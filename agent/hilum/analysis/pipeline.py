@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from hilum import about, radiomics
 from hilum.analysis import selection
-from hilum.analysis.coverage import Coverage, assess_coverage, check_hounsfield
+from hilum.analysis.coverage import Coverage, assess_coverage
 from hilum.analysis.measurements import measure
 from hilum.analysis.plugins import Plugin, installed_plugins
 from hilum.analysis.result import Analysis, Result, Status
@@ -15,6 +15,7 @@ from hilum.analysis.stopwatch import Progress, stage
 from hilum.analysis.study import Study
 from hilum.imaging.discovery import find_series, group_by_study
 from hilum.imaging.errors import DeclinedError, UnreadableError
+from hilum.imaging.pixels import check_hounsfield
 from hilum.imaging.series import DamagedFile, DicomSeries, Scan, Series
 from hilum.imaging.volume import Volume
 from hilum.segmentation import registry

@@ -52,5 +52,7 @@ def train_segmenter(
         else:
             workflow.train_segmenter(*job)
     print(f"The results are in {out}.")
-    if start:
+    if start and cross_validate:
+        print("These scores hold only for patients whom the starting weights never saw.")
+    if start == WEIGHTS:
         print(f"{about.WEIGHTS_LICENCE} So is whatever was fine-tuned from them.")

@@ -19,6 +19,7 @@ from hilum.imaging.stack import Slice, Stack
 from hilum.imaging.volume import AIR_HU, Volume
 
 PADDING_BELOW_HU = -1500  # many scanners pad outside the field of view without saying so
+AIR_BELOW_HU, TISSUE_ABOVE_HU = -800, -300
 THREADS = min(8, os.cpu_count() or 1)
 
 
@@ -48,6 +49,15 @@ def as_hounsfield(values: NDArray[Any]) -> NDArray[np.int16]:
     hu = values.astype(np.int16)
     hu[hu < PADDING_BELOW_HU] = AIR_HU
     return hu
+
+
+def check_hounsfield(volume: Volume) -> None:
+    sample = volume.hu[::4, ::4, ::4]
+    low, high = int(sample.min()), int(sample.max())
+    if low > AIR_BELOW_HU:
+        raise DeclinedError(f"It shows no air (lowest value {low}): not a chest in Hounsfield units.")
+    if high < TISSUE_ABOVE_HU:
+        raise DeclinedError(f"It shows no tissue (highest value {high}): not a chest in Hounsfield units.")
 
 
 def _multiframe_datasets(slices: Sequence[Slice]) -> Iterator[Dataset | None]:

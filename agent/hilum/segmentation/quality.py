@@ -12,6 +12,7 @@ MAX_LUNG_ML = 11_000
 MAX_UNSURE_OUTLINE = 0.15
 MAX_UNSURE_SIDE = 0.05
 MAX_UNSURE_OPACITY = 0.05
+MAX_UNMARKED_HU = -650  # the haziest free-breathing scans of the training data are at -700
 MIN_AGREEMENT = 0.75
 MIN_ROLL_CERTAINTY = 0.5
 
@@ -25,11 +26,12 @@ class Quality:
     unsure_side: float
     unsure_opacity: float
     sure_opacity: float
+    unmarked_hu: float  # the median of the lung outside opacities
     agreement: float  # the smaller of the two passes' lung volumes, over the larger
     roll_certainty: float
 
     @classmethod
-    def measure(cls, logits: Tensor, sides: Tensor, voxel_ml: float, survey: Survey) -> "Quality":
+    def measure(cls, logits: Tensor, sides: Tensor, hu: Tensor, voxel_ml: float, survey: Survey) -> "Quality":
         """From the slice network's logits, and the labels of `Lung` that were kept of them."""
         sample = logits[:, :, ::2, ::2]
         inside = sides[:, ::2, ::2] > 0
@@ -44,6 +46,7 @@ class Quality:
             unsure_side=share(inside & ((sample[1] - sample[2]).abs() < UNSURE_LOGIT)),
             unsure_opacity=share(inside & (sample[OPACITY].abs() < UNSURE_LOGIT)),
             sure_opacity=share(inside & (sample[OPACITY] >= UNSURE_LOGIT)),
+            unmarked_hu=float(hu[:, ::2, ::2][inside & (sample[OPACITY] <= 0)].median()),
             agreement=min(lung_ml, survey.lung_ml) / max(lung_ml, survey.lung_ml),
             roll_certainty=survey.roll_certainty,
         )
@@ -57,6 +60,9 @@ class Quality:
             "The left and the right lung could not be told apart.": self.unsure_side > MAX_UNSURE_SIDE,
             "Opacities could not be told from haze.": (
                 self.unsure_opacity > max(MAX_UNSURE_OPACITY, self.sure_opacity)
+            ),
+            "The lungs are dense throughout, from diffuse disease or a breath out: opacity may be missed.": (
+                self.unmarked_hu > MAX_UNMARKED_HU
             ),
             "Two estimates of the lung volume disagree.": self.agreement < MIN_AGREEMENT,
             "It is unclear how the patient lies.": self.roll_certainty < MIN_ROLL_CERTAINTY,

@@ -56,7 +56,7 @@ class Segmenter:
         on_device = torch.from_numpy(sides).to(self.device)
         lobes = follow_fissures(estimate_lobes(self._lobes, on_device), sides, grid, volume, compute)
         voxel_ml = grid.slab_mm(volume) * grid.pixel_mm**2 / 1000
-        doubts = Quality.measure(logits, on_device, voxel_ml, found).doubts
+        doubts = Quality.measure(logits, on_device, hu, voxel_ml, found).doubts
         fields = _fields(logits, on_device, hu, voxel_ml)
         return replace(restore(volume, grid, fields, lobes, compute), doubts=doubts)
 

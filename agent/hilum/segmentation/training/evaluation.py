@@ -40,7 +40,7 @@ def evaluate(scans: Sequence[Case], shapes: Sequence[LobeCase], runs: Path, devi
             by_patient[case.patient].append(by_scan[case.name])
         net = UNet.load(weight_file(folder, "lobes")).freeze(segmenter.device)
         for shape in (shape for shape in shapes if shape.fold == fold):
-            by_patient[f"{shape.source}/{shape.name}"].append(score_lobes(net, shape))
+            by_patient[shape.name].append(score_lobes(net, shape))
     if not by_patient:
         raise ValueError(f"{runs} holds no trained fold with patients to score")
 
@@ -56,8 +56,8 @@ def evaluate(scans: Sequence[Case], shapes: Sequence[LobeCase], runs: Path, devi
 
 def score_scan(segmenter: Segmenter, case: Case) -> Scores:
     masks = segmenter.segment(case.volume)
-    found = _involvement(masks)
-    scores = _steadiness(segmenter, case.volume, masks) | {"doubted": float(bool(masks.doubts))}
+    found, empty = _involvement(masks), not masks.lungs.any()
+    scores = _steadiness(segmenter, case.volume, masks) | {"doubted": float(bool(masks.doubts) or empty)}
     if case.expert_slices:
         lungs, truth = masks.lungs[case.expert_slices], case.sides[case.expert_slices]
         known = truth != UNKNOWN
@@ -74,7 +74,7 @@ def score_scan(segmenter: Segmenter, case: Case) -> Scores:
         if outlined >= MIN_INVOLVEMENT:
             scores["opacity_dice"] = dice(masks.opacities > 0, lesions)
             scores["lesions_inside_lung"] = float((masks.lungs[lesions] > 0).mean())
-    elif case.kind in (Kind.CLEAR, Kind.HAZY):
+    elif case.kind in (Kind.CLEAR, Kind.HAZY) and not empty:
         scores[f"false_percent_{case.kind}"] = found
     return scores
 

@@ -115,8 +115,8 @@ def recipe_of(folder: Path) -> Recipe:
 
 def _claim(out: Path, recipe: Recipe) -> None:
     """Checkpoints of another recipe may have seen the patients that this one leaves out."""
-    if not (out / "recipe.json").exists():
+    if not any(out.glob("*.checkpoint")):
         out.mkdir(parents=True, exist_ok=True)
         (out / "recipe.json").write_text(json.dumps(asdict(recipe)) + "\n")
     elif recipe_of(out) != recipe:
-        raise ValueError(f"{out} holds a run of another recipe: {recipe_of(out)}")
+        raise ValueError(f"{out} holds a run of another recipe, so choose another folder: {recipe_of(out)}")

@@ -1,122 +1,179 @@
 """Reading a data folder, with a folder for each case at any depth. See docs/segmentation-training.md."""
 
-import json
+import hashlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from scipy import ndimage
 
 from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.nifti import read_nifti
+from hilum.imaging.pixels import TISSUE_ABOVE_HU, check_hounsfield
 from hilum.imaging.volume import Labels, Volume
-from hilum.segmentation.masks import Lobe, Lung
-from hilum.segmentation.slices import PIXEL_MM
-from hilum.segmentation.training.cases import FOLDS, UNKNOWN, Case, Kind, LobeCase
+from hilum.segmentation.masks import LUNG_OF_LOBE, Lobe, Lung
+from hilum.segmentation.training.cases import (
+    EFFUSION_LABEL,
+    FOLDS,
+    OPACITY_LABELS,
+    UNKNOWN,
+    Case,
+    Kind,
+    LobeCase,
+)
+from hilum.segmentation.training.slice_sets import read_slices
 
-OPACITY_LABELS = (1, 2, 3)  # ground glass, consolidation, unrecorded type
-EFFUSION_LABEL = 4
 THIN_MM = 3.01
-_SOFT_TISSUE_HU = -20  # the median of fat and muscle
+MIN_OWN_SIDE = 0.6  # of a lung; a single one can cross the midline
+_OPACITIES = (EFFUSION_LABEL, "1 to 3 are opacity and 4 is effusion")
+# Each mask's highest label, and what its labels mean.
+MASKS = {
+    "lungs": (len(Lung), "1 is the left lung and 2 the right"),
+    "lobes": (len(Lobe), "1 and 2 are the left lobes and 3 to 5 the right"),
+    "lesions": _OPACITIES,
+    "opacities": _OPACITIES,  # as `hilum run` names it
+    "tumour": (255, "labels end at 255"),
+}
+FILES = {"meta.json", "slices.npz", *(f"{name}.nii.gz" for name in ("ct", *MASKS))}
+
+
+class Meta(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, protected_namespaces=())
+
+    patient_id: str | None = None
+    probable_radiopaedia_id: str | None = None
+    label: str | None = None
+    model_labelled_look: str | None = None
+    note: str | None = None
+    collection: str | None = None
+    expert_lung_slices: list[NonNegativeInt] | None = None
+    slice_thickness_mm: float | None = None
+
+    @property
+    def patient(self) -> str:
+        # A Radiopaedia id starts with the number of its patient, who may have several scans.
+        return self.patient_id or (self.probable_radiopaedia_id or "").split("_")[0]
+
+    @property
+    def breathes_freely(self) -> bool:
+        """PET/CT and radiotherapy planning scans are taken without a breath-hold."""
+        return "PET/CT" in (self.note or "") or (self.collection or "").startswith("NSCLC-Radiomics")
 
 
 def read_cases(data: Path) -> Iterator[Case | LobeCase]:
     """Patients are dealt to the folds in turn, in the order of their folders."""
+    _check_names(data)
     folds: dict[str, int] = {}
     for path in sorted(data.rglob("ct.nii.gz")):
-        notes = path.with_name("meta.json")
-        meta = json.loads(notes.read_text()) if notes.exists() else {}
-        patient = f"{path.parent.parent.name}/{_patient(path.parent, meta)}"
-        yield _read_scan(path.parent, meta, patient, folds.setdefault(patient, len(folds) % FOLDS))
+        name, meta = path.parent.relative_to(data).as_posix(), _meta(path.parent)
+        patient = meta.patient or name
+        yield _read_scan(path.parent, meta, name, patient, folds.setdefault(patient, len(folds) % FOLDS))
     for path in sorted(data.rglob("slices.npz")):
-        yield from _read_slices(path)
+        with _naming(path):
+            yield from read_slices(path)
     for number, path in enumerate(sorted(data.rglob("lobes.nii.gz"))):
-        yield LobeCase(
-            path.parent.name, path.parent.parent.name, number % FOLDS, _close_fissures(_labels(path))
-        )
+        name, lobes = path.parent.relative_to(data).as_posix(), _mask(path)
+        with _naming(path):
+            if not lobes.any():
+                raise ValueError("It is empty")
+        fold = folds.setdefault(_meta(path.parent).patient or name, number % FOLDS)
+        yield LobeCase(name, path.parent.parent.name, fold, _close_fissures(lobes))
 
 
-def _patient(folder: Path, meta: dict[str, Any]) -> str:
-    # A Radiopaedia id starts with the number of its patient, who may have several scans.
-    return str(meta.get("patient_id") or meta.get("probable_radiopaedia_id", "").split("_")[0] or folder.name)
+def fingerprint(data: Path) -> str:
+    """Changes with any file that `read_cases` reads."""
+    digest = hashlib.sha256()
+    for path in sorted(path for path in data.rglob("*") if path.name in FILES):
+        digest.update(bytes(path.relative_to(data)) + path.read_bytes())
+    return digest.hexdigest()
 
 
-def _breathes_freely(meta: dict[str, Any]) -> bool:
-    """PET/CT and radiotherapy planning scans are taken without a breath-hold."""
-    return "PET/CT" in meta.get("note", "") or meta.get("collection", "").startswith("NSCLC-Radiomics")
-
-
-def _volume(path: Path) -> Volume:
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        return read_nifti(path)[0]
-    except (DeclinedError, UnreadableError) as error:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(": ".join(map(str, (path, *first["loc"], first["msg"])))) from error
+    except (DeclinedError, UnreadableError, ValueError, KeyError) as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _labels(path: Path) -> Labels:
-    return _volume(path).hu.astype(np.uint8)
+def _check_names(data: Path) -> None:
+    """A mask that was skipped would pass for one that nobody drew."""
+    for path in data.rglob("*"):
+        name = path.name.lower().partition(".")[0].replace("tumor", "tumour")
+        with _naming(path):
+            if ".nii" not in path.name.lower() or name not in ("ct", *MASKS):
+                continue
+            if path.name not in FILES:
+                raise ValueError(f"It must be named {name}.nii.gz, and be compressed")
+            if name != "lobes" and not path.with_name("ct.nii.gz").exists():
+                raise ValueError("There is no ct.nii.gz beside it")
+            if name == "lesions" and path.with_name("opacities.nii.gz").exists():
+                raise ValueError("There is an opacities.nii.gz too: keep one of them")
 
 
-def _read_scan(folder: Path, meta: dict[str, Any], patient: str, fold: int) -> Case:
-    volume = _volume(folder / "ct.nii.gz")
-    lungs, lesions, tumour = (folder / f"{name}.nii.gz" for name in ("lungs", "lesions", "tumour"))
-    if not lesions.exists():
-        lesions = folder / "opacities.nii.gz"  # as `hilum run` names it
+def _meta(folder: Path) -> Meta:
+    with _naming(path := folder / "meta.json"):
+        return Meta.model_validate_json(path.read_text("utf-8-sig")) if path.exists() else Meta()
+
+
+def _mask(path: Path, ct: Volume | None = None) -> Labels:
+    highest, meaning = MASKS[path.name.partition(".")[0]]
+    with _naming(path):
+        mask = read_nifti(path)[0]
+        if ct and not (mask.hu.shape == ct.hu.shape and np.allclose(mask.affine, ct.affine, 1e-3, 0.01)):
+            raise ValueError("It is not on the grid of its CT: its size, spacing, origin or axes differ")
+        for label in (mask.hu.min(), mask.hu.max()):
+            if not 0 <= label <= highest:
+                raise ValueError(f"It has the label {label}, but {meaning}")
+    return mask.hu.astype(np.uint8)
+
+
+def _check_sides(sides: Labels, ct: Volume) -> None:
+    if not sides.any():
+        raise ValueError("It is empty")
+    columns = np.arange(sides.shape[2])
+    on_left = columns > np.average(columns, weights=(ct.hu > TISSUE_ABOVE_HU).sum(axis=(0, 1)))
+    for side, own in ((Lung.LEFT, on_left), (Lung.RIGHT, ~on_left)):
+        voxels = (sides == side).sum(axis=(0, 1))
+        if voxels[own].sum() < MIN_OWN_SIDE * voxels.sum():
+            raise ValueError(f"The label of the {side.name.lower()} lung is not on that side of the body")
+
+
+def _read_scan(folder: Path, meta: Meta, name: str, patient: str, fold: int) -> Case:
+    with _naming(folder / "ct.nii.gz"):
+        volume = read_nifti(folder / "ct.nii.gz")[0]
+        check_hounsfield(volume)
+    paths = {kind: folder / f"{kind}.nii.gz" for kind in MASKS}
+    masks = {kind: _mask(path, volume) for kind, path in paths.items() if path.exists()}
+    for each in masks.keys() & {"lungs", "lobes"}:
+        with _naming(paths[each]):
+            _check_sides(LUNG_OF_LOBE[masks[each]] if each == "lobes" else masks[each], volume)
+
     unknown = np.full(volume.hu.shape, UNKNOWN, np.uint8)
-    sides = _labels(lungs) if lungs.exists() else unknown.copy()
-    if lesions.exists():
-        opacity = np.isin(_labels(lesions), OPACITY_LABELS).astype(np.uint8)
+    sides, lesions = masks.get("lungs", unknown.copy()), masks.get("lesions", masks.get("opacities"))
+    if lesions is not None:
+        opacity = np.isin(lesions, OPACITY_LABELS).astype(np.uint8)
         kind = Kind.OUTLINED if opacity.any() else Kind.CLEAR
-    elif meta.get("label") == "no_pneumonia" and meta.get("model_labelled_look") != "opacities":
+    elif meta.label == "no_pneumonia" and meta.model_labelled_look != "opacities":
         opacity = np.zeros_like(unknown)
-        kind = Kind.HAZY if _breathes_freely(meta) else Kind.CLEAR
+        kind = Kind.HAZY if meta.breathes_freely else Kind.CLEAR
     else:
         opacity, kind = unknown, Kind.OTHER
-    if opacity.shape != volume.hu.shape or sides.shape != volume.hu.shape:
-        raise ValueError(f"The masks in {folder} are not on the grid of its CT")
-    if lungs.exists() and sides.max() > len(Lung):
-        raise ValueError(f"{lungs} has the label {sides.max()}, but 1 is the left lung and 2 the right")
     sides[(opacity == 1) & (sides == 0)] = UNKNOWN
-    if tumour.exists():  # radiotherapy contours leave the tumour out of the lung, and others do not
-        sides[ndimage.binary_dilation(_labels(tumour), iterations=2)] = UNKNOWN
-    expert = meta.get("expert_lung_slices", list(range(len(sides))) if lungs.exists() else [])
-    thin = (meta.get("slice_thickness_mm") or volume.spacing[0]) <= THIN_MM
-    return Case(folder.name, patient, fold, kind, volume.spacing, thin, expert, volume.hu, sides, opacity)
+    if "tumour" in masks:  # radiotherapy contours leave the tumour out of the lung, and others do not
+        sides[ndimage.binary_dilation(masks["tumour"], iterations=2)] = UNKNOWN
 
-
-def _read_slices(path: Path) -> Iterator[Case]:
-    """Single 8-bit slices, cropped and stretched. Their HU, scale and sides are estimates."""
-    with np.load(path) as file:
-        images, lungs, lesions, boxes = (file[key] for key in ("image", "lungs", "lesions", "box"))
-    for number, (top, bottom, left, right) in enumerate(boxes):
-        grey, lung, lesion = (stack[number, top:bottom, left:right] for stack in (images, lungs, lesions))
-        opacity = np.isin(lesion, OPACITY_LABELS).astype(np.uint8)
-        lung = ((lung > 0) | (opacity > 0)) & (lesion != EFFUSION_LABEL)
-        air, soft = np.percentile(grey[lung], 0.5), np.median(grey[~lung])
-        hu = -980 + (grey - air) * (_SOFT_TISSUE_HU + 980) / (soft - air)
-        across = np.linspace(-1, 1, right - left)
-        sides = lung * np.select([across > 0.1, across < -0.1], [Lung.LEFT, Lung.RIGHT], UNKNOWN)
-
-        width = np.clip(1.6 * (right - left), 220, 310) / PIXEL_MM
-        zoom = np.array([width / 1.35, width]) / grey.shape
-        hu = np.pad(ndimage.zoom(hu, zoom, order=1, mode="nearest"), 12, constant_values=_SOFT_TISSUE_HU)
-        sides, opacity = (
-            np.pad(ndimage.zoom(m.astype(np.uint8), zoom, order=0), 12) for m in (sides, opacity)
-        )
-        name, spacing = f"{path.parent.name}_{number}", (5.0, PIXEL_MM, PIXEL_MM)
-        yield Case(
-            name,
-            name,
-            None,
-            Kind.SLICE,
-            spacing,
-            False,
-            [],
-            hu[None].astype(np.int16),
-            sides[None],
-            opacity[None],
-        )
+    expert = list(range(len(sides))) if meta.expert_lung_slices is None else meta.expert_lung_slices
+    if max(expert, default=0) >= len(sides):
+        raise ValueError(f"{folder / 'meta.json'}: expert_lung_slices: The last slice is {len(sides) - 1}")
+    thin = (meta.slice_thickness_mm or volume.spacing[0]) <= THIN_MM
+    outlined = expert if "lungs" in masks else []
+    return Case(name, patient, fold, kind, volume.spacing, thin, outlined, volume.hu, sides, opacity)
 
 
 def _close_fissures(lobes: Labels) -> Labels:
