@@ -34,7 +34,10 @@ class Denoiser:
         @torch.no_grad()
         def fill(z: int) -> None:
             hu = torch.tensor(volume.hu[z], dtype=torch.float32, device=self.device)
-            quiet[z] = (hu - self._noise(hu)).round().clamp(-(2**15), 2**15 - 1).cpu().numpy()
+            # The network's strides favour some pixels, so a transposed and shifted view errs elsewhere.
+            other = self._noise(F.pad(hu.T[None], (1, 0, 1, 0), mode="replicate")[0])[1:, 1:].T
+            noise = (self._noise(hu) + other) / 2
+            quiet[z] = (hu - noise).round().clamp(-(2**15), 2**15 - 1).cpu().numpy()
 
         with computing_on(self.device) as compute:
             compute.each(fill, range(len(quiet)))
