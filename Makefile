@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The extras and the tests need the version in .python-version. Hilum itself also runs on newer ones.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -21,15 +22,14 @@ bench: .venv/developing
 	$(BIN)/python -m benchmarks.node "$${STUDY:-../shared/dicom/covid-ricord-1a-082}"
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hilum needs Python 3.11 or newer: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Hilum needs Python 3.14 or newer: make PYTHON=/path/to/it")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
-# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take a CPU build: from pip's own sources
-# if they have one, as an offline site's may, and else from PyTorch's index.
+# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take PyTorch's CPU build.
 .venv/installed: pyproject.toml | $(BIN)/python
 	@echo "Installing into .venv. The first time takes a few minutes."
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
-		$(PIP) 'torch==2.13.0+cpu' 2>/dev/null || $(PIP) --index-url $(TORCH_CPU_INDEX) torch \
+		$(PIP) --retries 1 --index-url $(TORCH_CPU_INDEX) torch 2>/dev/null \
 		|| echo "No CPU build of torch could be had, so PyPI's is used."; \
 	fi
 	$(PIP) --editable .
@@ -38,5 +38,6 @@ $(BIN)/python:
 # pyradiomics, the tests' oracle, builds only this way, and only with a C compiler.
 .venv/developing: .venv/installed
 	$(PIP) --editable '.[dev]'
-	$(PIP) --no-build-isolation pyradiomics==3.0.1 || echo "pyradiomics did not build, so its tests will skip."
+	PYTHONPATH=$(CURDIR)/tests/support/pyradiomics_build $(PIP) --no-build-isolation pyradiomics==3.0.1 \
+		|| echo "pyradiomics did not build, so its tests will skip."
 	@touch $@
