@@ -38,6 +38,6 @@ $(BIN)/python:
 # pyradiomics, the tests' oracle, builds only this way, and only with a C compiler.
 .venv/developing: .venv/installed
 	$(PIP) --editable '.[dev]'
-	PYTHONPATH=$(CURDIR)/tests/support/pyradiomics_build $(PIP) --no-build-isolation pyradiomics==3.0.1 \
+	PYTHONPATH=$(CURDIR)/deploy/pyradiomics $(PIP) --no-build-isolation pyradiomics==3.0.1 \
 		|| echo "pyradiomics did not build, so its tests will skip."
 	@touch $@

@@ -22,12 +22,12 @@ ENTRY_POINT_GROUP = "hilum.plugins"
 class Plugin:
     name: str
     version: str
-    function: Callable[["Study"], Finding]
+    function: Callable[[Study], Finding]
 
-    def __call__(self, study: "Study") -> Finding:
+    def __call__(self, study: Study) -> Finding:
         return self.function(study)
 
-    def answer(self, study: "Study") -> Answer:
+    def answer(self, study: Study) -> Answer:
         """Run the plugin. Its failure is reported by name, and costs no other plugin its finding."""
         try:
             finding = self.function(study)
@@ -47,11 +47,11 @@ class BrokenPlugin:
     error: str
     version: str = "unknown"
 
-    def answer(self, study: "Study") -> Answer:
+    def answer(self, study: Study) -> Answer:
         return Answer(self.name, self.version, error=self.error)
 
 
-def plugin(*, name: str, version: str) -> Callable[[Callable[["Study"], Finding]], Plugin]:
+def plugin(*, name: str, version: str) -> Callable[[Callable[[Study], Finding]], Plugin]:
     """Make a plugin of a function from a `Study` to a `Finding`."""
     if not KEY.fullmatch(name):
         raise ValueError(f"A plugin's name must match {KEY.pattern}: {name!r}.")

@@ -24,7 +24,7 @@ class Status(StrEnum):
 @dataclass(frozen=True, eq=False)
 class Analysis:
     scan: Scan
-    study: "Study"
+    study: Study
     radiomics: dict[str, float]
     answers: tuple[Answer, ...]
     versions: dict[str, str]

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from hilum.imaging.preference import advantage, preference
 from hilum.imaging.series import DicomSeries
 
 MORE_LUNG = 1.1  # a clipped series must show this much more of the lungs to beat a more suitable one
-
-Candidate = TypeVar("Candidate")
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Reach:
     much_missing: bool
     ml: float
 
-    def beats(self, other: "Reach") -> bool:
+    def beats(self, other: Reach) -> bool:
         if self.much_missing != other.much_missing:
             return other.much_missing
         return self.ml > MORE_LUNG * other.ml
@@ -39,7 +36,9 @@ def rank(series: Iterable[DicomSeries]) -> list[DicomSeries]:
     )
 
 
-def choose(ranked: Iterable[Candidate], reach: Callable[[Candidate], Reach | None]) -> Candidate | None:
+def choose[Candidate](
+    ranked: Iterable[Candidate], reach: Callable[[Candidate], Reach | None]
+) -> Candidate | None:
     """The first candidate with complete lungs, or else the one that shows most of them.
 
     Only pixels can tell, so `reach` analyses a candidate, and returns None if it is declined or fails.

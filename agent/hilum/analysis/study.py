@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +13,13 @@ from hilum.analysis.measurements import Measurements
 from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 DEFAULT_RADIOMICS = radiomics.Settings()
 
 
 class Region:
     """Part of a study. Its mask and its radiomics are computed when first asked for."""
 
-    def __init__(self, image: "_Image", select: Callable[[], NDArray[np.bool_]]) -> None:
+    def __init__(self, image: _Image, select: Callable[[], NDArray[np.bool_]]) -> None:
         self._image = image
         self._select = select
         self._features: dict[tuple[radiomics.Settings, bool], dict[str, float]] = {}
@@ -94,6 +92,6 @@ class Study:
         self.consolidation = region(masks.opacities, Opacity.CONSOLIDATION)
 
 
-def _read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
+def _read_only[Scalar: np.generic](array: NDArray[Scalar]) -> NDArray[Scalar]:
     array.flags.writeable = False
     return array

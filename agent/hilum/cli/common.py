@@ -45,7 +45,7 @@ def explained(*errors: type[Exception]) -> Iterator[None]:
         fail(error)
 
 
-def settings_from(config: Path | None, **options: Any) -> "Settings":
+def settings_from(config: Path | None, **options: Any) -> Settings:
     from hilum.node.settings import SettingsError, load_settings
 
     with explained(SettingsError):

@@ -120,7 +120,7 @@ def features(
 
 def _extractor(
     params: Path | None, preset: str | None, settings: list[str], device: str
-) -> "RadiomicsFeatureExtractor":
+) -> RadiomicsFeatureExtractor:
     from hilum.radiomics import PRESETS, RadiomicsFeatureExtractor, dump_settings
     from hilum.radiomics.batch import overrides
     from hilum.radiomics.checks import known
@@ -134,7 +134,7 @@ def _extractor(
     return RadiomicsFeatureExtractor(source, device=device, **chosen)
 
 
-def _validate(cases: list["Case"]) -> None:
+def _validate(cases: list[Case]) -> None:
     missing = [path for case in cases for path in (case.image, case.mask) if not path.exists()]
     for path in missing:
         print(printable(f"Missing: {path}"), file=sys.stderr)

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +36,10 @@ class Grid:
             affine[:, 2 - axis] *= -1
         return affine
 
-    def to_lps(self, array: NDArray[Scalar]) -> NDArray[Scalar]:
+    def to_lps[Scalar: np.generic](self, array: NDArray[Scalar]) -> NDArray[Scalar]:
         """A view of a (slice, row, column) array as (z, y, x)."""
         return np.flip(array.transpose(self._axes), self._flips)
 
-    def to_source(self, array: NDArray[Scalar]) -> NDArray[Scalar]:
+    def to_source[Scalar: np.generic](self, array: NDArray[Scalar]) -> NDArray[Scalar]:
         """A view of a (z, y, x) array as (slice, row, column)."""
         return np.flip(array, self._flips).transpose(np.argsort(self._axes))

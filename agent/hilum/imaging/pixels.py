@@ -20,7 +20,7 @@ from hilum.imaging.volume import AIR_HU, Volume
 
 PADDING_BELOW_HU = -1500  # many scanners pad outside the field of view without saying so
 AIR_BELOW_HU, TISSUE_ABOVE_HU = -800, -300
-THREADS = min(8, os.cpu_count() or 1)
+THREADS = min(8, os.process_cpu_count() or 1)
 
 
 def decode_stack(stack: Stack) -> Volume:

@@ -78,7 +78,7 @@ class Watcher:
             if job and job.state in ACTIVE:
                 try:
                     _finish(job, (spool.results / name / "result.json").read_text("utf-8"))
-                except (FileNotFoundError, ValueError):
+                except FileNotFoundError, ValueError:
                     error = spool.error(name)
                     _lose(
                         job,

@@ -30,7 +30,7 @@ class Ledger:
         self._writing = threading.Lock()  # SQLite's own wait is a sleep and a retry
 
     @classmethod
-    def existing(cls, data: Path) -> "Ledger":
+    def existing(cls, data: Path) -> Ledger:
         if not (data / FILE_NAME).exists():
             raise LedgerError(f"No node has run with the data folder {data}. Name the right one with --data.")
         return cls(data)

@@ -8,7 +8,7 @@ from pynetdicom import _config as pynetdicom_config
 
 
 class _Formatter(logging.Formatter):
-    def formatException(self, ei: "logging._SysExcInfoType") -> str:  # noqa: N802
+    def formatException(self, ei: logging._SysExcInfoType) -> str:  # noqa: N802
         """An exception's message may quote a DICOM value, so only its place and its type are logged."""
         _, error, frames = ei
         cause = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""

@@ -30,7 +30,7 @@ class Destination(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Destination":
+    def parse(cls, text: str) -> Destination:
         title, _, address = text.rpartition("@")
         host, _, port = address.strip().rpartition(":")
         if not (title and host and port.isdecimal() and 0 < int(port) < 65536):
@@ -46,7 +46,7 @@ class Sender(NamedTuple):
     network: IPv4Network | IPv6Network
 
     @classmethod
-    def parse(cls, text: str) -> "Sender":
+    def parse(cls, text: str) -> Sender:
         title, _, address = text.rpartition("@")
         try:
             return cls(_ae_title(title), ip_network(address.strip(), strict=False))

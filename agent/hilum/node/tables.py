@@ -47,7 +47,7 @@ class StudyRow(Table):
     study_instance_uid: Mapped[str] = mapped_column(unique=True)
     due_at: Mapped[float | None] = mapped_column(index=True)  # when to look at it again
 
-    series: Mapped[list["SeriesRow"]] = relationship(back_populates="study")
+    series: Mapped[list[SeriesRow]] = relationship(back_populates="study")
 
 
 class SeriesRow(Table):
@@ -70,7 +70,7 @@ class SeriesRow(Table):
     reason: Mapped[str | None]
 
     study: Mapped[StudyRow] = relationship(back_populates="series")
-    jobs: Mapped[list["JobRow"]] = relationship(back_populates="series", order_by="JobRow.id")
+    jobs: Mapped[list[JobRow]] = relationship(back_populates="series", order_by="JobRow.id")
 
 
 class InstanceRow(Table):
@@ -103,8 +103,8 @@ class JobRow(Table):
     outcome: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # priority, reach, UIDs and timings
 
     series: Mapped[SeriesRow] = relationship(back_populates="jobs")
-    predecessor: Mapped["JobRow | None"] = relationship(remote_side=id)
-    deliveries: Mapped[list["DeliveryRow"]] = relationship(back_populates="job", order_by="DeliveryRow.id")
+    predecessor: Mapped[JobRow | None] = relationship(remote_side=id)
+    deliveries: Mapped[list[DeliveryRow]] = relationship(back_populates="job", order_by="DeliveryRow.id")
 
 
 class DeliveryRow(Table):

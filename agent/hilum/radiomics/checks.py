@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-T = TypeVar("T")
 Check = Callable[[Any], Any]
 
 
@@ -17,7 +16,7 @@ class MustBeError(ValueError):
     """The end of the sentence "The setting must be …"."""
 
 
-def setting(default: T, name: str, check: Check, *, per_image: bool = False, own: bool = False) -> T:
+def setting[T](default: T, name: str, check: Check, *, per_image: bool = False, own: bool = False) -> T:
     """A dataclass field, with its `name` in parameter files.
 
     `per_image` ones may differ between image types, and pyradiomics lacks the `own` ones.

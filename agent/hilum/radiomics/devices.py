@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,7 +17,6 @@ from hilum.radiomics.region import Image
 log = logging.getLogger(__name__)
 
 Array = Any
-Outcome = TypeVar("Outcome")
 Pass = tuple[int, Operator]
 
 # Below this many voxels the CPU is done before a GPU has started.
@@ -104,7 +103,7 @@ def device_name(name: str) -> str:
     return name
 
 
-def or_on_the_cpu(work: Callable[[str], Outcome], name: str) -> Outcome:
+def or_on_the_cpu[Outcome](work: Callable[[str], Outcome], name: str) -> Outcome:
     """A GPU that nobody asked for must not fail the work: it may be full, too old, or lost in a fork."""
     try:
         return work(name)

@@ -42,11 +42,11 @@ class Frame:
         axes = np.reshape(self.direction, (len(index), -1)) * self.spacing
         return tuple(((axes * index).sum(axis=1) + self.origin).tolist())
 
-    def cropped(self, window: Box) -> "Frame":
+    def cropped(self, window: Box) -> Frame:
         first = [float(side.start) for side in window[::-1][: len(self.spacing)]]
         return Frame(self.spacing, self.point(first), self.direction)
 
-    def resampled(self, grid: Grid, window: Box) -> "Frame":
+    def resampled(self, grid: Grid, window: Box) -> Frame:
         """The frame of a window on a new grid. The arithmetic is pyradiomics', to the last bit."""
         rulers = list(zip(grid[::-1], window[::-1], self.spacing, strict=False))
         first = [

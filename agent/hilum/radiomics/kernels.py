@@ -9,14 +9,11 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # There are about this many independent tasks, and each thread holds its own scratch memory.
 _MAX_THREADS = 8
@@ -24,7 +21,7 @@ _MAX_THREADS = 8
 _THREADS_PAY_FROM = 50_000
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, and keep the machine code on disk where there is a place for it."""
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # a read-only installation without a home folder compiles in each process
@@ -38,7 +35,7 @@ def for_kernels(values: NDArray[Any]) -> NDArray[Any]:
 
 
 class _Inline(Executor):
-    def submit(self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
+    def submit[**P, R](self, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Future[R]:
         future: Future[R] = Future()
         future.set_result(function(*args, **kwargs))
         return future
@@ -46,7 +43,6 @@ class _Inline(Executor):
 
 def thread_pool(voxels: float) -> Executor:
     """A pool for one extraction. A lasting one would lose its threads in a forked worker."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if voxels < _THREADS_PAY_FROM:
         return _Inline()
-    return ThreadPoolExecutor(min(cores, _MAX_THREADS), thread_name_prefix="radiomics")
+    return ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MAX_THREADS), thread_name_prefix="radiomics")

@@ -21,8 +21,7 @@ def extractor(parameters: Parameters) -> Any:
         from radiomics.featureextractor import RadiomicsFeatureExtractor
     except ImportError as error:
         raise ValueError(
-            f"the engine pyradiomics cannot be loaded ({error}). Install it with: pip install numpy "
-            "versioneer wheel && pip install --no-build-isolation pyradiomics==3.0.1"
+            f"the engine pyradiomics cannot be loaded ({error}). docs/radiomics.md says how to install it"
         ) from None
 
     # It would take an empty width for a number.

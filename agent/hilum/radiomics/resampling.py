@@ -90,7 +90,7 @@ def _over_half(shares: Array) -> Array:
     return shares >= 0.5 - _TIE
 
 
-def _whole(limits: "np.iinfo[np.integer]", rounded: bool, xp: Any, values: Array) -> Array:
+def _whole(limits: np.iinfo[np.integer], rounded: bool, xp: Any, values: Array) -> Array:
     """Ready for the cast, which truncates as ITK does."""
     values += xp.sign(values) * (_ROUNDING + 0.5 * rounded)
     return xp.clip(values, float(limits.min), float(limits.max), out=values)

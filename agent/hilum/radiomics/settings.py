@@ -135,7 +135,7 @@ class Settings:
     def resegments(self) -> bool:
         return bool(self.resegment_range or self.resegment_outliers)
 
-    def per_image_type(self) -> Iterator[tuple[str, "Settings"]]:
+    def per_image_type(self) -> Iterator[tuple[str, Settings]]:
         for name, pairs in self.image_types:
             yield name, replace(self, **dict(pairs)) if pairs else self
 

@@ -10,11 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
 
 MAX_THREADS = 8  # each one costs memory, and more gain little
 _ONE_AT_A_TIME = threading.Lock()  # torch's thread count belongs to the whole process
@@ -25,7 +22,7 @@ class Compute:
     device: torch.device
     pool: Executor | None = None
 
-    def each(self, job: Callable[[Item], None], items: Iterable[Item]) -> None:
+    def each[Item](self, job: Callable[[Item], None], items: Iterable[Item]) -> None:
         list(self.pool.map(job, items) if self.pool else map(job, items))
 
 

@@ -38,7 +38,7 @@ class Grid:
         pixel_mm: float,
         roll: float,
         margin: float,
-    ) -> "Grid":
+    ) -> Grid:
         """The smallest grid at this roll that holds the in-plane `points`, with `margin` mm to spare."""
         turned = points @ _rotation(roll)
         low, high = turned.min(axis=0), turned.max(axis=0)

@@ -69,10 +69,10 @@ class UNet(nn.Module):
         x = self.head(x).contiguous()
         return (F.pixel_shuffle(x, 2) if self.dims == 2 else x).float()
 
-    def place(self, device: torch.device) -> "UNet":
+    def place(self, device: torch.device) -> UNet:
         return self.to(device, memory_format=self.layout)  # type: ignore[call-overload, no-any-return]
 
-    def freeze(self, device: torch.device) -> "UNet":
+    def freeze(self, device: torch.device) -> UNet:
         """Turn this network into its fastest form on `device`. It cannot be trained afterwards."""
         for module in list(self.eval().modules()):
             if isinstance(module, Block):
@@ -86,7 +86,7 @@ class UNet(nn.Module):
         path.write_bytes(save({k: v.cpu().contiguous() for k, v in state.items()}))
 
     @classmethod
-    def load(cls, path: Path) -> "UNet":
+    def load(cls, path: Path) -> UNet:
         """Read a weight file, whose shapes give the architecture."""
         try:
             return cls._from_state(load_file(path))
@@ -94,7 +94,7 @@ class UNet(nn.Module):
             raise ValueError(f"{path} cannot be read as one of Hilum's weight files: {error}") from error
 
     @classmethod
-    def _from_state(cls, state: dict[str, Tensor]) -> "UNet":
+    def _from_state(cls, state: dict[str, Tensor]) -> UNet:
         stem = state["stem.0.weight"]
         dims = stem.ndim - 2
         packing = 4 if dims == 2 else 1

@@ -31,7 +31,7 @@ class Quality:
     roll_certainty: float
 
     @classmethod
-    def measure(cls, logits: Tensor, sides: Tensor, hu: Tensor, voxel_ml: float, survey: Survey) -> "Quality":
+    def measure(cls, logits: Tensor, sides: Tensor, hu: Tensor, voxel_ml: float, survey: Survey) -> Quality:
         """From the slice network's logits, and the labels of `Lung` that were kept of them."""
         sample = logits[:, :, ::2, ::2]
         inside = sides[:, ::2, ::2] > 0

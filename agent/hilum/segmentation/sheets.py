@@ -63,7 +63,8 @@ def find_sheet(stack: Stack) -> Array | None:
     seen &= (np.bincount(patches.ravel()) >= MIN_PATCH_NODES)[patches]
     if not seen.any():
         return None
-    return spread(seen * (layer - REACH) * LAYER_MM, seen.astype(np.float64))
+    weight = seen.astype(np.float64)
+    return spread(weight * (layer - REACH) * LAYER_MM, weight)
 
 
 def spread(total: Array, weight: Array) -> Array:

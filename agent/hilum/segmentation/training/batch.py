@@ -33,7 +33,7 @@ class Batch:
         y, x = (torch.arange(n, device=self.hu.device) - (n - 1) / 2 for n in self.hu.shape[2:])
         return y[:, None] * self.pixel_mm, x * self.pixel_mm
 
-    def apply(self, effect: Callable[["Batch"], None], share: float) -> None:
+    def apply(self, effect: Callable[[Batch], None], share: float) -> None:
         """Let `effect` alter a random share of the samples. The rest cost nothing."""
         count = int(share * len(self.hu) + torch.rand(()))
         if not count:
