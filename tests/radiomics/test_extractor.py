@@ -271,6 +271,6 @@ def test_engine_pyradiomics_names_what_is_missing():
         extract(VOXELS, LABELS > 0, SPACING, replace(PRESETS["diagnosis"], engine="pyradiomics"))
     with (
         mock.patch.dict(sys.modules, {"radiomics.featureextractor": None}),
-        pytest.raises(ValueError, match="pip install"),
+        pytest.raises(ValueError, match="how to install"),
     ):
         RadiomicsFeatureExtractor(engine="pyradiomics").execute(IMAGE, MASK)
