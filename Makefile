@@ -16,7 +16,7 @@ test: .venv/developing
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 bench: .venv/developing
 	$(BIN)/python -m benchmarks.node "$${STUDY:-../shared/dicom/covid-ricord-1a-082}"

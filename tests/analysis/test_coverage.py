@@ -28,15 +28,19 @@ def clear(shared):
     return decode(*find_series(shared / "dicom" / "clear-lidc-0028")).volume
 
 
+@pytest.fixture(scope="module")
+def untouched(clear):
+    return analyse(InMemory(clear, clear.hu))
+
+
 def test_the_synthetic_chest_is_flagged_only_with_its_lesions():
     sick, well = small_chest(), small_chest(())
     assert analyse(InMemory(sick, sick.hu)).priority is Priority.HIGH
     assert analyse(InMemory(well, well.hu)).priority is Priority.ROUTINE
 
 
-def test_a_real_clear_chest_is_routine_and_complete(clear):
-    result = analyse(InMemory(clear, clear.hu))
-    assert (result.priority, result.analysis.warnings) == (Priority.ROUTINE, [])
+def test_a_real_clear_chest_is_routine_and_complete(untouched):
+    assert (untouched.priority, untouched.analysis.warnings) == (Priority.ROUTINE, [])
 
 
 @pytest.mark.parametrize(
@@ -110,8 +114,8 @@ def test_the_soft_kernel_is_chosen_where_descriptions_are_alike(shared):
 
 
 @pytest.mark.parametrize("airless", [0.3, 0.5])
-def test_ground_glass_throughout_the_lungs_is_never_routine(clear, airless):
-    lungs = analyse(InMemory(clear, clear.hu)).analysis.study.lungs.mask
+def test_ground_glass_throughout_the_lungs_is_never_routine(clear, untouched, airless):
+    lungs = untouched.analysis.study.lungs.mask
     result = analyse(InMemory(clear, clear.hu + airless * lungs * (35 - clear.hu)))
     assert result.priority is not Priority.ROUTINE
     dense = any("dense throughout" in warning for warning in result.analysis.warnings)
@@ -139,8 +143,8 @@ def test_a_targeted_reconstruction_does_not_beat_a_barely_clipped_chest(tmp_path
 @pytest.mark.parametrize(
     "lobes", [[2], [3], [4], [4, 5]], ids=["left lower", "right upper", "middle", "right middle and lower"]
 )
-def test_a_lobe_without_air_is_never_routine(clear, lobes):
-    filled = np.isin(analyse(InMemory(clear, clear.hu)).analysis.study.masks.lobes, lobes)
+def test_a_lobe_without_air_is_never_routine(clear, untouched, lobes):
+    filled = np.isin(untouched.analysis.study.masks.lobes, lobes)
     hu = clear.hu.copy()
     filled = ndimage.binary_dilation(filled, iterations=2) & (hu < 0)
     hu[filled] = np.random.default_rng(0).normal(35, 15, filled.sum())
