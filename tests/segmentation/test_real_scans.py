@@ -23,6 +23,11 @@ def test_pneumonia_is_found_in_both_lungs_however_the_patient_lies(segmenter, sh
     assert 4000 < millilitres(masks.lungs, volume) < 4700
     for side in Lung:
         assert 2 < 100 * (masks.opacities[masks.lungs == side] > 0).mean() < 15
+    # Its right lung shows one fissure only, which the middle lobe must not follow to the back.
+    middle, lower = (
+        np.nonzero(masks.lobes == lobe)[1].max() for lobe in (Lobe.RIGHT_MIDDLE, Lobe.RIGHT_LOWER)
+    )
+    assert (lower - middle) * volume.spacing[1] > 25
 
     on_one_side = segmenter.segment(volume_of(np.rot90(volume.hu, 1, (1, 2)), volume.spacing))
     lobes = np.rot90(on_one_side.lobes, -1, (1, 2))

@@ -28,6 +28,7 @@ MIN_BORDER_CELLS = 60
 ROUNDS = 2
 _FAR_MM = 20.0  # a fissure found this far off may go on beyond the layers, so look again from there
 _MARGIN_MM = 20.0  # a fissure that lies elsewhere also reaches further than its estimate
+_MIDDLE_SLACK_MM = 10.0  # how much further back than its estimate the middle lobe may end
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,11 @@ def follow_fissures(
         (right, in_right, Lung.RIGHT),
         (middle, in_right & (right < 0), Lung.RIGHT),
     ]
+    depth = cells[..., 1]
+    behind = depth - depth[in_right & (right < 0) & (middle > 0)].max(initial=0) - _MIDDLE_SLACK_MM
     compute.each(move, jobs)
+    # The middle lobe never reaches the back. There its border has run on along the oblique fissure.
+    right = np.maximum(right, np.minimum(middle, behind, dtype=np.float32))
     logits = np.stack([0 * left, left, 0 * left, middle, right + middle.clip(min=0)])
     return LobeField(torch.from_numpy(logits), lobes.box)
 
