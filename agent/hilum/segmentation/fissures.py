@@ -85,13 +85,11 @@ def follow_fissures(
             field[near] = replace(border, heights=heights).distance(cells[near])
 
     in_left, in_right = side == Lung.LEFT, side == Lung.RIGHT
-    jobs = [
-        (left, in_left, Lung.LEFT),
-        (right, in_right, Lung.RIGHT),
-        (middle, in_right & (right < 0), Lung.RIGHT),
-    ]
     depth = cells[..., 1]
-    behind = depth - depth[in_right & (right < 0) & (middle > 0)].max(initial=0) - _MIDDLE_SLACK_MM
+    # These two are of the estimate, which `move` overwrites.
+    above_oblique = in_right & (right < 0)
+    behind = depth - depth[above_oblique & (middle > 0)].max(initial=0) - _MIDDLE_SLACK_MM
+    jobs = [(left, in_left, Lung.LEFT), (right, in_right, Lung.RIGHT), (middle, above_oblique, Lung.RIGHT)]
     compute.each(move, jobs)
     # The middle lobe never reaches the back. There its border has run on along the oblique fissure.
     right = np.maximum(right, np.minimum(middle, behind, dtype=np.float32))

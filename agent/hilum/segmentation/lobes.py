@@ -24,8 +24,8 @@ def estimate_lobes(net: UNet, sides: Tensor) -> LobeField:
     """`sides` holds labels of `Lung`, with the patient's back towards +y."""
     box = bounding_boxes(sides[None])
     lungs = torch.stack([sides == side for side in Lung])[None].float()
-    # In float32, torch gives one small volume a slow convolution: two copies take a quarter of the time.
-    copies = 2 if net.head.weight.dtype == torch.float32 else 1
+    # In float32, a CPU gives one small volume a slow convolution: two copies take a quarter of the time.
+    copies = 2 if sides.is_cpu and net.head.weight.dtype == torch.float32 else 1
     return LobeField(net(lobe_input(fit_to_box(lungs, box)).repeat(copies, 1, 1, 1, 1))[0], box[0])
 
 

@@ -114,7 +114,5 @@ def version_of(method: int | str, files: Iterable[Path]) -> str:
 
 
 def cpu_has_bfloat16() -> bool:
-    # Emulated bfloat16 is several times slower than float32. Torch has renamed this query once.
-    if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    # Emulated bfloat16 is several times slower than float32.
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
