@@ -32,7 +32,7 @@ $(BIN)/python:
 		$(PIP) --retries 1 --index-url $(TORCH_CPU_INDEX) torch 2>/dev/null \
 		|| echo "No CPU build of torch could be had, so PyPI's is used."; \
 	fi
-	$(PIP) --editable .
+	$(PIP) --editable '.[modelling]'
 	@touch $@
 
 # pyradiomics, the tests' oracle, builds only this way, and only with a C compiler.

@@ -3,10 +3,10 @@
 Names load on first use, so that the listener and `hilum --help` start without the numerical libraries.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hilum.about import VERSION
+from hilum.lazy import on_first_use
 
 if TYPE_CHECKING:
     from hilum.analysis.findings import Detail, Finding, Priority
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from hilum.analysis.plugins import plugin
     from hilum.analysis.result import Result
     from hilum.analysis.study import Region, Study
+    from hilum.bundles.serving import load_model
     from hilum.imaging.discovery import find_series
     from hilum.reporting.outputs import write_outputs
     from hilum.segmentation.masks import Lobe, Lung
@@ -30,24 +31,20 @@ __all__ = [
     "Study",
     "analyse",
     "find_series",
+    "load_model",
     "plugin",
     "write_outputs",
 ]
-
-_HOMES = {
-    "analysis.findings": ("Detail", "Finding", "Priority"),
-    "analysis.pipeline": ("analyse",),
-    "analysis.plugins": ("plugin",),
-    "analysis.result": ("Result",),
-    "analysis.study": ("Region", "Study"),
-    "imaging.discovery": ("find_series",),
-    "reporting.outputs": ("write_outputs",),
-    "segmentation.masks": ("Lobe", "Lung"),
-}
-
-
-def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"hilum.{module}"), name)
-    raise AttributeError(f"module 'hilum' has no attribute {name!r}")
+__getattr__ = on_first_use(
+    {
+        "analysis.findings": ("Detail", "Finding", "Priority"),
+        "analysis.pipeline": ("analyse",),
+        "analysis.plugins": ("plugin",),
+        "analysis.result": ("Result",),
+        "analysis.study": ("Region", "Study"),
+        "bundles.serving": ("load_model",),
+        "imaging.discovery": ("find_series",),
+        "reporting.outputs": ("write_outputs",),
+        "segmentation.masks": ("Lobe", "Lung"),
+    }
+)

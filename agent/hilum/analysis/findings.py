@@ -54,13 +54,17 @@ class Detail:
 
 @dataclass(frozen=True)
 class Finding(Detail):
-    """A plugin's answer. `flag` raises the study to high priority, and `urgent` to urgent."""
+    """A plugin's answer. `flag` raises the study to high priority, and `urgent` to urgent.
+
+    With `abstains`, the plugin could not judge this study, which then cannot be routine.
+    """
 
     flag: bool = False
     urgent: bool = False
     basis: str = ""
     reasons: tuple[str, ...] = ()
     details: Mapping[str, Detail] = field(default_factory=dict)
+    abstains: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,13 +95,14 @@ class Answer:
 
 
 def priority_of(answers: Iterable[Answer], *, assessable: bool) -> Priority:
-    """A flag always counts. Its absence counts only if every plugin ran, on a study that can be assessed."""
+    """A flag always counts. Its absence counts only if every plugin answered, on a study fit to assess."""
     findings = [answer.finding for answer in answers]
     if any(finding and finding.urgent for finding in findings):
         return Priority.URGENT
     if any(finding and finding.flag for finding in findings):
         return Priority.HIGH
-    return Priority.ROUTINE if findings and all(findings) and assessable else Priority.NOT_ASSESSED
+    answered = findings and all(finding and not finding.abstains for finding in findings)
+    return Priority.ROUTINE if answered and assessable else Priority.NOT_ASSESSED
 
 
 def _check_text(name: str, text: object, limit: int) -> None:

@@ -9,7 +9,7 @@ from hilum import about, radiomics
 from hilum.analysis import selection
 from hilum.analysis.coverage import Coverage, assess_coverage
 from hilum.analysis.measurements import measure
-from hilum.analysis.plugins import Plugin, installed_plugins
+from hilum.analysis.plugins import BrokenPlugin, Plugin, installed_plugins
 from hilum.analysis.result import Analysis, Result, Status
 from hilum.analysis.stopwatch import Progress, stage
 from hilum.analysis.study import Study
@@ -29,7 +29,7 @@ def analyse(
     *,
     device: str = "auto",
     segmenter: str = registry.DEFAULT,
-    plugins: Sequence[Plugin] | None = None,
+    plugins: Sequence[Plugin | BrokenPlugin] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Segment, measure and assess a series, or the best series of the one study at a path.
@@ -52,17 +52,14 @@ def analyse(
     except UnreadableError as error:
         return Result(series, Status.FAILED, str(error), seconds=seconds)
 
+    version = load_segmenter(segmenter, device).version
     with stage("measure", seconds, progress):
-        study = Study(scan.volume, masks, measure(scan.volume, masks), coverage, device)
+        study = Study(scan.volume, masks, measure(scan.volume, masks), coverage, device, version)
     with stage("radiomics", seconds, progress):
         features = study.lungs.radiomics()
     with stage("plugins", seconds, progress):
         answers = tuple(each.answer(study) for each in (installed_plugins() if plugins is None else plugins))
-    versions = {
-        "hilum": about.VERSION,
-        "segmenter": load_segmenter(segmenter, device).version,
-        "radiomics": radiomics.VERSION,
-    }
+    versions = {"hilum": about.VERSION, "segmenter": version, "radiomics": radiomics.VERSION}
     return Result(series, Status.ANALYSED, None, Analysis(scan, study, features, answers, versions), seconds)
 
 

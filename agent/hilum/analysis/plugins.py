@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
@@ -62,7 +62,7 @@ def plugin(*, name: str, version: str) -> Callable[[Callable[[Study], Finding]],
 
 @cache
 def installed_plugins() -> tuple[Plugin | BrokenPlugin, ...]:
-    found: dict[str, Plugin | BrokenPlugin] = {}
+    found: list[Plugin | BrokenPlugin] = []
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
             loaded = entry.load()
@@ -71,9 +71,16 @@ def installed_plugins() -> tuple[Plugin | BrokenPlugin, ...]:
         except (Exception, SystemExit) as error:
             log.exception("The plugin %s did not load", entry.name)
             loaded = BrokenPlugin(entry.name, f"it did not load: {_in_words(error)}")
-        if loaded.name in found:
-            loaded = BrokenPlugin(loaded.name, "two installed plugins have this name")
-        found[loaded.name] = loaded
+        found.append(loaded)
+    return with_unique_names(found)
+
+
+def with_unique_names(plugins: Iterable[Plugin | BrokenPlugin]) -> tuple[Plugin | BrokenPlugin, ...]:
+    found: dict[str, Plugin | BrokenPlugin] = {}
+    for each in plugins:
+        found[each.name] = (
+            BrokenPlugin(each.name, "two installed plugins have this name") if each.name in found else each
+        )
     return tuple(found[name] for name in sorted(found))
 
 

@@ -50,6 +50,11 @@ class Analysis:
     def warnings(self) -> list[str]:
         """What a reader must know before trusting the figures."""
         failures = [f"The plugin {each.plugin} failed: {each.error}" for each in self.answers if each.error]
+        failures += [
+            f"{each.plugin} gave no answer. {' '.join(each.finding.reasons[:1])}".strip()
+            for each in self.answers
+            if each.finding and each.finding.abstains
+        ]
         child = "The header gives the age of a child. Hilum is for adults." if self.is_child else None
         texts = (child, self.study.coverage.warning, *self.study.masks.doubts, *failures, *self.scan.notes)
         return [text for text in texts if text]

@@ -68,7 +68,10 @@ class Study:
         measurements: Measurements,
         coverage: Coverage,
         device: str = "auto",
+        segmenter: str = "",
     ) -> None:
+        self.device = device
+        self.segmenter = segmenter  # its version
         self.volume = volume
         self.masks = masks
         self.measurements = measurements

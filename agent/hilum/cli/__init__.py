@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hilum import about
-from hilum.cli import demo, doctor, features, run, serve, status, train_segmenter
+from hilum.cli import demo, doctor, extract, features, modelling, run, serve, status, train_segmenter
 
 app = typer.Typer(
     help=f"An open DICOM node for chest CT. {about.NOTICE}",
@@ -22,6 +22,10 @@ for command in (
     doctor.doctor,
     demo.demo,
     features.features,
+    extract.extract,
+    modelling.train,
+    modelling.evaluate,
+    modelling.recipe,
     train_segmenter.train_segmenter,
 ):
     app.command()(command)

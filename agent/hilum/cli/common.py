@@ -1,6 +1,7 @@
 """Options that several commands take, and how a command reports a user's mistake."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -9,6 +10,8 @@ import typer
 
 if TYPE_CHECKING:
     from hilum.node.settings import Settings
+
+LOG_SECONDS = 30
 
 Config = Annotated[
     Path | None, typer.Option(help="The settings file.", show_default="hilum.toml, if it is there")
@@ -27,6 +30,12 @@ AeTitle = Annotated[str | None, typer.Option(help="The node's AE title.", show_d
 SendTo = Annotated[
     list[str] | None, typer.Option(help="Where results go. Repeat it for several.", metavar="AE@HOST:PORT")
 ]
+Models = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of trained models to run too.")]
+Recipe = Annotated[
+    str,
+    typer.Option(metavar="NAME|FILE", help="diagnosis, covid-vs-cap, corads, severity, or your own file."),
+]
+Id = Annotated[str | None, typer.Option(metavar="COLUMN", help="The cases' ids.", show_default="by its name")]
 
 
 def fail(message: object) -> NoReturn:
@@ -43,6 +52,41 @@ def explained(*errors: type[Exception]) -> Iterator[None]:
         fail(f"{error.filename}: {error.strerror}." if error.filename else error)
     except errors as error:
         fail(error)
+
+
+@contextmanager
+def modelling() -> Iterator[None]:
+    try:
+        with explained(ValueError):
+            yield
+    except ModuleNotFoundError as error:
+        fail(f"{error.name} is missing. Install Hilum with its extra [modelling].")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float, int], None]]:
+    """Gives a function of a title, how much is done, and the total. A log gets a line now and then."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console, logged = Console(stderr=True), time.monotonic()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Reading", total=None)
+
+        def update(title: str, done: float, total: int) -> None:
+            nonlocal logged
+            bar.update(task, description=printable(title), completed=done, total=total)
+            if not console.is_terminal and time.monotonic() > logged + LOG_SECONDS:
+                logged = time.monotonic()
+                typer.echo(printable(f"{title}: {int(done)} of {total}"), err=True)
+
+        yield update
 
 
 def settings_from(config: Path | None, **options: Any) -> Settings:

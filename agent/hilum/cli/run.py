@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from hilum import about
-from hilum.cli.common import Device, Segmenter, explained, fail, printable
+from hilum.cli.common import Device, Models, Segmenter, explained, fail, printable, progress_bar
 
 
 def run(
@@ -19,41 +19,34 @@ def run(
     ] = False,
     device: Device = None,
     segmenter: Segmenter = None,
+    models: Models = None,
 ) -> None:
     """Analyse files, with no server. Exits with 1 if a series failed, but not if one was declined."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
     from hilum.analysis.stopwatch import STAGES
+    from hilum.bundles.folder import plugins_with_models
     from hilum.imaging.discovery import find_series, group_by_study
     from hilum.node.logs import configure_logging
     from hilum.reporting.batch import Batch
     from hilum.segmentation.registry import DEFAULT
 
     configure_logging()
-    console = Console(stderr=True)
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
-    with (
-        explained(),
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
-    ):
-        task = bar.add_task("Reading headers", total=None)
+    if models and not models.is_dir():
+        fail(f"{models} is not a folder.")
+    with explained(), progress_bar() as show:
         series = find_series(*inputs, skip=out)
         if not series:
             fail(f"There is no DICOM or NIfTI file in {', '.join(map(str, inputs))}.")
         studies = [[each] for each in series] if every_series else group_by_study(series)
         with explained(ValueError):
-            batch = Batch(out, segmenter or DEFAULT, device or "auto")
+            batch = Batch(out, segmenter or DEFAULT, device or "auto", plugins_with_models(models))
         failed = False
         for done, study in enumerate(studies):
 
             def progress(stage: str, done: int = done) -> None:
-                description = f"Study {done + 1} of {len(studies)}: {stage:<9}"
-                bar.update(
-                    task,
-                    description=description,
-                    total=len(studies),
-                    completed=done + STAGES.index(stage) / len(STAGES),
+                show(
+                    f"Study {done + 1} of {len(studies)}: {stage:<9}",
+                    done + STAGES.index(stage) / len(STAGES),
+                    len(studies),
                 )
 
             for folder, summary in batch.process(study, progress):

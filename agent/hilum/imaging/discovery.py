@@ -24,7 +24,7 @@ def find_series(*inputs: str | os.PathLike[str], skip: Path | None = None) -> li
     """
     found: list[Series] = []
     groups: dict[tuple[str, ...], list[Instance]] = defaultdict(list)
-    for path in dict.fromkeys(file for each in inputs for file in _walk(Path(each), skip)):
+    for path in dict.fromkeys(file for each in inputs for file in walk(Path(each), skip)):
         if path.name.lower().endswith((".nii", ".nii.gz")):
             found.append(NiftiSeries(path))
             continue
@@ -57,7 +57,7 @@ def group_by_study(series: list[Series]) -> list[list[Series]]:
     return list(studies.values())
 
 
-def _walk(path: Path, skip: Path | None) -> Iterator[Path]:
+def walk(path: Path, skip: Path | None = None) -> Iterator[Path]:
     if not path.is_dir():
         path.stat()  # names a path that does not exist
         yield path.absolute()

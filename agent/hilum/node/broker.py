@@ -8,7 +8,7 @@ from kombu.exceptions import ChannelError
 
 from hilum.node.spool import Spool
 
-TASK = "hilum.analyse"
+TASK, EXTRACT_TASK = "hilum.analyse", "hilum.extract"
 TIME_LIMIT_SECONDS = 900
 EMBEDDED_POLL_SECONDS = 0.02
 
@@ -49,10 +49,10 @@ class Broker:
             **{key: str(path) for key, path in folders.items()},
         }
 
-    def send(self, jobs: list[str]) -> None:
+    def send(self, jobs: list[str], task: str = TASK) -> None:
         with self.connect() as connection:
             for job in jobs:
-                self.app.send_task(TASK, (job,), queue=self._spool.queue_name, connection=connection)
+                self.app.send_task(task, (job,), queue=self._spool.queue_name, connection=connection)
         if self._folder:
             # kombu writes a message in place, where a worker could read half of it.
             for message in (self._folder / "written").iterdir():

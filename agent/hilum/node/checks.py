@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from hilum import about
-from hilum.analysis.plugins import BrokenPlugin, installed_plugins
+from hilum.analysis.plugins import BrokenPlugin
+from hilum.bundles.folder import plugins_with_models
 from hilum.node import durable, network
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
@@ -28,7 +29,7 @@ def checks(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "broker", partial(_broker, settings)
     for destination in settings.send_to:
         yield f"destination {destination}", partial(_destination, settings, destination)
-    yield "plugins", _plugins
+    yield "plugins", partial(_plugins, settings)
     yield "analysis", partial(_analysis, settings)
 
 
@@ -67,13 +68,14 @@ def _destination(settings: Settings, destination: Destination) -> str:
     return "it answers C-ECHO"
 
 
-def _plugins() -> str:
-    for each in installed_plugins():
+def _plugins(settings: Settings) -> str:
+    plugins = plugins_with_models(settings.models_folder if settings.models_folder.exists() else None)
+    for each in plugins:
         if isinstance(each, BrokenPlugin):
             raise CheckError(f"{each.name}: {each.error}")
-    if not installed_plugins():
+    if not plugins:
         raise CheckError("none is installed, so no study can be assessed")
-    return ", ".join(f"{each.name} {each.version}" for each in installed_plugins())
+    return ", ".join(f"{each.name} {each.version}" for each in plugins)
 
 
 def _analysis(settings: Settings) -> str:

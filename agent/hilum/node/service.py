@@ -43,6 +43,7 @@ def running_node(settings: Settings) -> Iterator[None]:
             raise StartError(f"Another node is using the data folder {settings.data}.")
         stack.enter_context(lock)
         spool.create(queue_kind(settings.broker_url))
+        settings.models_folder.mkdir(exist_ok=True)
         ledger.migrate()
         with ledger.write() as session:
             outbox.readdress(session, settings.send_to)
@@ -93,6 +94,7 @@ def running_node(settings: Settings) -> Iterator[None]:
         log.info(
             "Results go to %s", ", ".join(map(str, settings.send_to)) or "the data folder only: see --send-to"
         )
+        log.info("Trained models go into %s", settings.models_folder)
         log.info(about.WEIGHTS_LICENCE)
         yield
 

@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 DEFAULT_FILE = Path("hilum.toml")
 
 
-class SettingsError(Exception):
+class SettingsError(ValueError):
     """The message names the key and what is wrong with it."""
 
 
@@ -107,6 +107,10 @@ class Settings(BaseSettings):
     @property
     def listen_host(self) -> str:
         return self.host or ("0.0.0.0" if self.senders else "127.0.0.1")
+
+    @property
+    def models_folder(self) -> Path:
+        return self.data / "models"
 
     @property
     def broker_url(self) -> str | None:

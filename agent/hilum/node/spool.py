@@ -19,6 +19,7 @@ class Spool:
         self.claims = self.root / "claims"  # locked by the worker that has the job
         self.results = self.root / "results"
         self.workers = self.root / "workers"  # locked by each warm worker
+        self.cohorts = self.root / "cohorts"  # the cases of `hilum extract` that are under way
         self.queue_kind = self.root / "queue-kind"  # a worker on the other kind would wait for ever
         self._id = self.root / "id"
 

@@ -21,7 +21,9 @@ DRAIN_SECONDS = 20
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
         choices = settings.model_dump(mode="json", include={"data", "segmenter", "device"})
-        self._briefing = json.dumps(choices | {"broker": settings.broker_url})
+        self._briefing = json.dumps(
+            choices | {"broker": settings.broker_url, "models": str(settings.models_folder)}
+        )
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
         self._failures = 0
@@ -31,7 +33,7 @@ class Supervisor:
             # Its own session shields it from Ctrl-C, and -P keeps the working folder off its path.
             command = [sys.executable, "-P", "-m", "hilum.node.worker"]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True
+                command, stdin=subprocess.PIPE, stdout=sys.__stderr__, bufsize=0, start_new_session=True
             )
             self._started_at = time.monotonic()
             assert self._process.stdin

@@ -20,10 +20,11 @@ from celery import signals
 
 from hilum.analysis.pipeline import analyse
 from hilum.analysis.result import Result
+from hilum.bundles.folder import plugins_with_models
 from hilum.imaging.header import read_header
 from hilum.imaging.series import DicomSeries
-from hilum.node import durable
-from hilum.node.broker import TASK, TIME_LIMIT_SECONDS, Broker, queue_kind
+from hilum.node import cohort_jobs, durable
+from hilum.node.broker import EXTRACT_TASK, TASK, TIME_LIMIT_SECONDS, Broker, queue_kind
 from hilum.node.logs import configure_logging
 from hilum.node.spool import Spool
 from hilum.node.warm_up import warm_up
@@ -31,6 +32,8 @@ from hilum.reporting.edition import Predecessor
 from hilum.reporting.outputs import write_outputs
 
 log = logging.getLogger("hilum.worker")
+
+JOB_NAME = re.compile(r"[0-9a-f]{32}")
 
 Analyser = Callable[..., Result]
 
@@ -41,7 +44,7 @@ class WithdrawnError(Exception):
 
 def perform(spool: Spool, job: str, run: Analyser) -> None:
     """Messages may repeat: the claim lets one worker through, and a result is made only once."""
-    if not re.fullmatch(r"[0-9a-f]{32}", job) or not spool.order(job).exists():
+    if not JOB_NAME.fullmatch(job) or not spool.order(job).exists():
         return
     if (claim := durable.create_held(spool.claims / job)) is None:
         return
@@ -106,21 +109,29 @@ def main() -> None:
     if (kind := spool.queue_kind.read_text()) != queue_kind(settings["broker"]):
         sys.exit(f"The worker cannot start. The node's queue is {kind}: give the worker the same --broker.")
     run = partial(analyse, segmenter=segmenter, device=device)
-    _take_jobs(Broker(data, settings["broker"]), spool, run, description)
+    _take_jobs(Broker(data, settings["broker"]), spool, run, Path(settings["models"]), description)
 
 
-def _take_jobs(broker: Broker, spool: Spool, run: Analyser, description: str) -> None:
+def _take_jobs(broker: Broker, spool: Spool, run: Analyser, models: Path, description: str) -> None:
     name = f"{socket.gethostname()}:{os.getpid()}"
     presence = []
 
     def task(job: str) -> None:
-        perform(spool, str(job), run)
+        perform(
+            spool, str(job), lambda *args, **more: run(*args, plugins=plugins_with_models(models), **more)
+        )
+
+    def extract(job: str) -> None:
+        if JOB_NAME.fullmatch(str(job)):
+            with _time_limit():
+                cohort_jobs.perform(spool, job, run)
 
     def announce(**_: object) -> None:
         presence.append(spool.enrol_worker(f"{name} on {description}"))
         log.info("Worker %s is ready on %s", name, description)
 
     broker.app.task(task, name=TASK)
+    broker.app.task(extract, name=EXTRACT_TASK)
     signals.worker_ready.connect(announce, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery replaces Hilum's logging
     # One study at a time, in this process: the networks stay loaded, and CUDA never meets a fork.

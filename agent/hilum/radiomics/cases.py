@@ -1,15 +1,12 @@
 """The batch file: a CSV table with a row for each image and mask."""
 
-import csv
-import io
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from pathlib import Path
 
-MAX_FILE_BYTES = 64 << 20
+from hilum.sheets.reading import plain, read_sheet, text_of
 
-_COLUMNS = {name.lower(): name for name in ("Image", "Mask", "Label_channel")}
+_COLUMNS = {plain(name): name for name in ("Image", "Mask", "Label_channel")}
 
 
 @dataclass(frozen=True)
@@ -24,17 +21,11 @@ class Case:
 
 
 def read_cases(path: Path) -> list[Case]:
-    """Relative paths start from the file's folder. Rows above the header, and empty ones, are passed over."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is past the limit of {MAX_FILE_BYTES >> 20} MiB for a batch file")
-    try:
-        (_, header), *rows = _table(path.read_text("utf-8-sig"), path)
-    except UnicodeDecodeError:
-        raise ValueError(
-            f"{path} is not UTF-8 text: save it as CSV UTF-8, or give a mask with an image"
-        ) from None
-    except csv.Error as error:
-        raise ValueError(f"{path} is not a CSV table: {error}") from None
+    """Relative paths start from the file's folder."""
+    sheet = read_sheet(path, ("Image", "Mask"))
+    header = [_COLUMNS.get(plain(name), name) for name in sheet.header]
+    if not {"Image", "Mask"} <= set(header):
+        raise ValueError(f"{path} has no header with the columns Image and Mask")
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"{path} has more than one column {twice[0]!r}")
     if unclear := [name for name in header if name.lower() == "label" and name != "Label"]:
@@ -44,34 +35,15 @@ def read_cases(path: Path) -> list[Case]:
         )
     if any(name.startswith("diagnostics_") for name in header):
         raise ValueError(f"{path} holds results already, which would mix with the new ones: remove them")
-    cases = [_case(header, row, path, line) for line, row in rows if any(row) and _header(row) != header]
+    cases = [_case(header, list(map(text_of, row)), path, line) for line, row in sheet.rows]
     if not cases:
         raise ValueError(f"{path} lists no images under its header")
     return cases
 
 
-def _table(text: str, path: Path) -> list[tuple[int, list[str]]]:
-    """Numbered rows from the header on. The separator is whichever gives columns Image and Mask."""
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-        for line, row in rows:
-            if {"Image", "Mask"} <= set(_header(row)):
-                return [(line, _header(row)), *rows]
-    raise ValueError(f"{path} has no header with the columns Image and Mask")
-
-
-def _header(row: list[str]) -> list[str]:
-    return [_COLUMNS.get("_".join(cell.lower().replace("-", " ").split()), cell) for cell in row]
-
-
 def _case(header: list[str], row: list[str], path: Path, line: int) -> Case:
     where = f"{path}, line {line}"
-    if any(row[len(header) :]):
-        raise ValueError(
-            f"{where} has more cells than the header: put quotes around one that holds the separator"
-        )
-    pairs = enumerate(zip_longest(header, row[: len(header)], fillvalue=""), 1)
+    pairs = enumerate(zip(header, row, strict=True), 1)
     cells = {name or f"Column {place}": cell for place, (name, cell) in pairs if name or cell}
     for name in ("Image", "Mask"):
         if not cells[name]:

@@ -1,20 +1,13 @@
 """Results as text, in the three formats of the `pyradiomics` command."""
 
-import csv
 import json
 import math
-import re
 from collections.abc import Callable
 from typing import Any, TextIO
 
+from hilum.sheets.writing import write_csv
+
 Row = dict[str, Any]
-
-
-def write_csv(rows: list[Row], out: TextIO) -> None:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_as_text, columns))
-    writer.writerows([_as_text(row.get(name, "")) for name in columns] for row in rows)
 
 
 def write_json(rows: list[Row], out: TextIO) -> None:
@@ -40,12 +33,3 @@ WRITERS: dict[str, Callable[[list[Row], TextIO], None]] = {
 
 def is_nan(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
-
-
-def _as_text(value: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula. A signed number is none."""
-    cell = str(value)
-    risky = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not re.fullmatch(
-        r"[+-][\d.,]+([eE][+-]?\d+)?", cell
-    )
-    return f"'{cell}" if risky else cell

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hilum.analysis.pipeline import analyse, analyse_study, load_segmenter
+from hilum.analysis.plugins import BrokenPlugin, Plugin
 from hilum.analysis.result import Result, Status
 from hilum.analysis.stopwatch import Progress
 from hilum.imaging.discovery import series_key
@@ -17,13 +18,15 @@ from hilum.segmentation.registry import DEFAULT
 
 
 class Batch:
-    def __init__(self, out: Path, segmenter: str, device: str) -> None:
+    def __init__(
+        self, out: Path, segmenter: str, device: str, plugins: Sequence[Plugin | BrokenPlugin]
+    ) -> None:
         """Raises `ValueError` if there is no such segmenter or device."""
         if segmenter != DEFAULT or device not in ("auto", "cpu"):
             load_segmenter(segmenter, device)
         out.mkdir(parents=True, exist_ok=True)
         self._out = out
-        self._analyse = partial(analyse, segmenter=segmenter, device=device)
+        self._analyse = partial(analyse, segmenter=segmenter, device=device, plugins=plugins)
 
     def process(self, study: Sequence[Series], progress: Progress) -> Iterator[tuple[Path, dict[str, Any]]]:
         """The folder and the summary of each series."""

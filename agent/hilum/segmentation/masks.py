@@ -7,6 +7,8 @@ import numpy as np
 
 from hilum.imaging.volume import Labels
 
+CONSOLIDATION_HU = -350  # an opacity that is denser is no longer ground glass
+
 
 class Lung(IntEnum):
     LEFT = 1

@@ -12,7 +12,7 @@ from hilum.segmentation.compute import Compute, choose_device, computing_on
 from hilum.segmentation.fissures import follow_fissures
 from hilum.segmentation.grid import Grid
 from hilum.segmentation.lobes import estimate_lobes
-from hilum.segmentation.masks import Lung, Masks
+from hilum.segmentation.masks import CONSOLIDATION_HU, Lung, Masks
 from hilum.segmentation.networks import WEIGHTS, UNet, version_of, weight_file
 from hilum.segmentation.quality import Quality
 from hilum.segmentation.restore import IS_DENSE, IS_LUNG, IS_OPACITY, IS_RIGHT, Field, empty_masks, restore
@@ -20,7 +20,6 @@ from hilum.segmentation.slices import OPACITY, blur, lung_logit, predict, sides_
 from hilum.segmentation.survey import survey
 
 METHOD_VERSION = 1  # raise it with any change to the code that changes masks
-CONSOLIDATION_HU = -350
 MARGINS_MM = (10.0, 60.0)  # around the surveyed lungs; the second is for when the first proves too tight
 _SURE = 6.0  # logits are capped here, so that no slice outweighs its neighbour in interpolation
 

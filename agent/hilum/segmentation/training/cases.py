@@ -16,7 +16,6 @@ from hilum.imaging.volume import Labels, Volume
 FOLDS = 4
 UNKNOWN = 3  # in `Case.sides` and `Case.opacity`: nobody labelled this voxel
 OPACITY_LABELS = (1, 2, 3)  # in a mask file: ground glass, consolidation, unrecorded type
-EFFUSION_LABEL = 4
 _MIN_HU, _MAX_HU, _HU_STEP = -1000, 400, 10
 
 

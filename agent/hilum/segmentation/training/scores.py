@@ -5,15 +5,7 @@ from typing import SupportsFloat
 
 import numpy as np
 
-
-def icc(first: Sequence[float], second: Sequence[float]) -> float:
-    """ICC(2,1): absolute agreement between two single measurements of each patient."""
-    table = np.array([first, second]).T
-    patients = len(table)
-    between = 2 * table.mean(axis=1).var(ddof=1)
-    raters = patients * table.mean(axis=0).var(ddof=1)
-    error = np.diff(table).var(ddof=1) / 2
-    return float((between - error) / (between + error + 2 * (raters - error) / patients))
+from hilum.agreement import icc
 
 
 def summarise(values: Sequence[float]) -> dict[str, float]:
@@ -26,7 +18,8 @@ def summarise(values: Sequence[float]) -> dict[str, float]:
 def summarise_icc(first: Sequence[float], second: Sequence[float]) -> dict[str, float]:
     """The ICC with a 95% bootstrap interval."""
     draws = np.random.default_rng(0).choice(np.array([first, second]).T, (2000, len(first)))
-    low, high = np.percentile([icc(*draw.T) for draw in draws if np.ptp(draw[:, 0]) > 0] or [0], [2.5, 97.5])
+    values = [float(icc(*draw.T)) for draw in draws if np.ptp(draw[:, 0]) > 0]
+    low, high = np.percentile(values or [0], [2.5, 97.5])
     return _rounded(len(first), value=icc(first, second), low=low, high=high)
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from hilum.segmentation.mask_files import EFFUSION_LABEL
 from hilum.segmentation.masks import Lung
 from hilum.segmentation.slices import PIXEL_MM
-from hilum.segmentation.training.cases import EFFUSION_LABEL, OPACITY_LABELS, UNKNOWN, Case, Kind
+from hilum.segmentation.training.cases import OPACITY_LABELS, UNKNOWN, Case, Kind
 
 _SOFT_TISSUE_HU = -20  # the median of fat and muscle
 

@@ -11,11 +11,11 @@ from scipy import ndimage
 
 from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.nifti import read_nifti
-from hilum.imaging.pixels import TISSUE_ABOVE_HU, check_hounsfield
+from hilum.imaging.pixels import check_hounsfield
 from hilum.imaging.volume import Labels, Volume
-from hilum.segmentation.masks import LUNG_OF_LOBE, Lobe, Lung
+from hilum.segmentation.mask_files import MASKS, read_mask
+from hilum.segmentation.masks import Lobe, Lung
 from hilum.segmentation.training.cases import (
-    EFFUSION_LABEL,
     FOLDS,
     OPACITY_LABELS,
     UNKNOWN,
@@ -26,16 +26,6 @@ from hilum.segmentation.training.cases import (
 from hilum.segmentation.training.slice_sets import read_slices
 
 THIN_MM = 3.01
-MIN_OWN_SIDE = 0.6  # of a lung; a single one can cross the midline
-_OPACITIES = (EFFUSION_LABEL, "1 to 3 are opacity and 4 is effusion")
-# Each mask's highest label, and what its labels mean.
-MASKS = {
-    "lungs": (len(Lung), "1 is the left lung and 2 the right"),
-    "lobes": (len(Lobe), "1 and 2 are the left lobes and 3 to 5 the right"),
-    "lesions": _OPACITIES,
-    "opacities": _OPACITIES,  # as `hilum run` names it
-    "tumour": (255, "labels end at 255"),
-}
 FILES = {"meta.json", "slices.npz", *(f"{name}.nii.gz" for name in ("ct", *MASKS))}
 
 
@@ -122,26 +112,8 @@ def _meta(folder: Path) -> Meta:
 
 
 def _mask(path: Path, ct: Volume | None = None) -> Labels:
-    highest, meaning = MASKS[path.name.partition(".")[0]]
     with _naming(path):
-        mask = read_nifti(path)[0]
-        if ct and not (mask.hu.shape == ct.hu.shape and np.allclose(mask.affine, ct.affine, 1e-3, 0.01)):
-            raise ValueError("It is not on the grid of its CT: its size, spacing, origin or axes differ")
-        for label in (mask.hu.min(), mask.hu.max()):
-            if not 0 <= label <= highest:
-                raise ValueError(f"It has the label {label}, but {meaning}")
-    return mask.hu.astype(np.uint8)
-
-
-def _check_sides(sides: Labels, ct: Volume) -> None:
-    if not sides.any():
-        raise ValueError("It is empty")
-    columns = np.arange(sides.shape[2])
-    on_left = columns > np.average(columns, weights=(ct.hu > TISSUE_ABOVE_HU).sum(axis=(0, 1)))
-    for side, own in ((Lung.LEFT, on_left), (Lung.RIGHT, ~on_left)):
-        voxels = (sides == side).sum(axis=(0, 1))
-        if voxels[own].sum() < MIN_OWN_SIDE * voxels.sum():
-            raise ValueError(f"The label of the {side.name.lower()} lung is not on that side of the body")
+        return read_mask(path, path.name.partition(".")[0], ct)
 
 
 def _read_scan(folder: Path, meta: Meta, name: str, patient: str, fold: int) -> Case:
@@ -150,9 +122,6 @@ def _read_scan(folder: Path, meta: Meta, name: str, patient: str, fold: int) -> 
         check_hounsfield(volume)
     paths = {kind: folder / f"{kind}.nii.gz" for kind in MASKS}
     masks = {kind: _mask(path, volume) for kind, path in paths.items() if path.exists()}
-    for each in masks.keys() & {"lungs", "lobes"}:
-        with _naming(paths[each]):
-            _check_sides(LUNG_OF_LOBE[masks[each]] if each == "lobes" else masks[each], volume)
 
     unknown = np.full(volume.hu.shape, UNKNOWN, np.uint8)
     sides, lesions = masks.get("lungs", unknown.copy()), masks.get("lesions", masks.get("opacities"))

@@ -1,0 +1,49 @@
+"""What a model predicts, and the yes-or-no questions by which it is judged."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from hilum.bundles.steps import Index, Matrix
+
+type Kind = Literal["binary", "multiclass", "ordinal"]
+
+
+class Target(BaseModel):
+    """Of two classes the second is positive. `members` are the label's values that make up each class."""
+
+    model_config = ConfigDict(frozen=True)
+
+    column: str
+    kind: Kind
+    classes: tuple[str, ...]
+    members: tuple[tuple[str, ...], ...]
+
+    @cached_property
+    def endpoints(self) -> NDArray[np.bool_]:
+        """For each operating point, which classes count as positive."""
+        count = len(self.classes)
+        return np.eye(count, dtype=bool) if self.kind == "multiclass" else ~np.tri(count, dtype=bool)[:-1]
+
+    @property
+    def endpoint_names(self) -> list[str]:
+        if self.kind == "multiclass":
+            return [f"{name} against the rest" for name in self.classes]
+        if self.kind == "binary":
+            return [f"{self.classes[1]} against {self.classes[0]}"]
+        return [f"{name} or higher" for name in self.classes[1:]]
+
+    def truths(self, y: Index) -> NDArray[np.bool_]:
+        return self.endpoints.T[y]
+
+    def scores(self, probabilities: Matrix) -> Matrix:
+        return probabilities @ self.endpoints.T
+
+    def decide(self, probabilities: Matrix, thresholds: Matrix) -> Index:
+        """The likeliest of unordered classes; else the grade is the number of thresholds reached."""
+        if self.kind == "multiclass":
+            return probabilities.argmax(axis=1)
+        return np.asarray((self.scores(probabilities) >= thresholds).sum(axis=1))
