@@ -12,17 +12,19 @@ from tests.support.programs import call
 from tests.support.scans import chest_images, to_jpeg_2000
 from tests.support.servers import Node, one_whole_result, sources, store_all
 
+pytestmark = pytest.mark.usefixtures("by_rule")
+
 FOREVER = 3600  # a quiet period that never ends shows that evidence, not silence, ended the wait
 
 
 @pytest.fixture(scope="module")
-def node(pacs, tmp_path_factory):
+def node(by_rule, pacs, tmp_path_factory):
     with Node(tmp_path_factory.mktemp("patient"), send_to=[pacs.address], quiet_seconds=FOREVER) as server:
         yield server
 
 
 @pytest.fixture(scope="module")
-def hasty(pacs, tmp_path_factory):
+def hasty(by_rule, pacs, tmp_path_factory):
     with Node(tmp_path_factory.mktemp("hasty"), send_to=[pacs.address], quiet_seconds=1) as server:
         yield server
 

@@ -16,6 +16,8 @@ from tests.support.programs import BIN, call, install_plugins, until
 from tests.support.scans import chest_images
 from tests.support.servers import Node, Pacs, Redis, one_whole_result, store_all
 
+pytestmark = pytest.mark.usefixtures("by_rule")
+
 
 @contextmanager
 def extra_worker(node, *options):
@@ -160,7 +162,7 @@ def forking(study):
 
 def test_a_plugin_that_forks_hangs_and_fails_can_be_mended_and_retried(tmp_path, pacs, monkeypatch):
     install_plugins(tmp_path / "site", FORKING_PLUGIN, "forking = strangers:forking")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
     images = chest_images(())
     with Node(tmp_path, send_to=[pacs.address]) as node:
         node.warm()

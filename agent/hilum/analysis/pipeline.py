@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 
 from hilum import about, radiomics
@@ -41,6 +42,21 @@ def analyse(
         run = partial(analyse, device=device, segmenter=segmenter, plugins=plugins, progress=progress)
         return analyse_study(_one_study(series), run)[0]
 
+    result = examine(series, device=device, segmenter=segmenter, progress=progress)
+    if not (analysis := result.analysis):
+        return result
+    with stage("radiomics", result.seconds, progress):
+        features = analysis.study.lungs.radiomics()
+    with stage("plugins", result.seconds, progress):
+        answers = tuple(
+            each.answer(analysis.study) for each in (installed_plugins() if plugins is None else plugins)
+        )
+    return replace(result, analysis=replace(analysis, radiomics=features, answers=answers))
+
+
+def examine(series: Series, *, device: str, segmenter: str, progress: Progress | None = None) -> Result:
+    """The first part of `analyse`: as far as the measurements, with no radiomics and no findings."""
+
     def segment(volume: Volume) -> Masks:  # loads late: a series that its headers rule out needs no torch
         return load_segmenter(segmenter, device).segment(volume)
 
@@ -55,12 +71,8 @@ def analyse(
     version = load_segmenter(segmenter, device).version
     with stage("measure", seconds, progress):
         study = Study(scan.volume, masks, measure(scan.volume, masks), coverage, device, version)
-    with stage("radiomics", seconds, progress):
-        features = study.lungs.radiomics()
-    with stage("plugins", seconds, progress):
-        answers = tuple(each.answer(study) for each in (installed_plugins() if plugins is None else plugins))
     versions = {"hilum": about.VERSION, "segmenter": version, "radiomics": radiomics.VERSION}
-    return Result(series, Status.ANALYSED, None, Analysis(scan, study, features, answers, versions), seconds)
+    return Result(series, Status.ANALYSED, None, Analysis(scan, study, {}, (), versions), seconds)
 
 
 def _find_chest(

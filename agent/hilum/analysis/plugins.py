@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hilum.analysis.findings import KEY, Answer, Finding
@@ -82,6 +83,10 @@ def with_unique_names(plugins: Iterable[Plugin | BrokenPlugin]) -> tuple[Plugin 
             BrokenPlugin(each.name, "two installed plugins have this name") if each.name in found else each
         )
     return tuple(found[name] for name in sorted(found))
+
+
+def bundle_files(folder: Path | None) -> list[Path]:
+    return sorted(folder.glob("[!.]*.hilum", case_sensitive=False)) if folder else []
 
 
 def _in_words(error: BaseException) -> str:

@@ -20,7 +20,7 @@ from hilum.bundles.model import Model
 from hilum.bundles.steps import Step
 from hilum.bundles.target import Target
 
-SUFFIX = ".hilum"
+FILE_NAME = "model.hilum"
 MAX_BYTES = 1 << 30
 _MEMBERS = ("bundle.json", "arrays.safetensors", "card.md")
 _ARRAYS = ("thresholds", "ranges", "background", "seen")

@@ -3,7 +3,6 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -70,14 +69,14 @@ class _Served:
         shap = shap_values(model, model.prepare(row)[0])[:, about]
         reasons = [
             f"{model.features[each]} ({'missing' if np.isnan(known[each]) else f'{known[each]:.4g}'}) "
-            f"{'raises' if shap[each] > 0 else 'lowers'} the probability of {self._names[about]} "
+            f"{'raises' if shap[each] > 0 else 'lowers'} the probability of {target.titles[about]} "
             f"by about {abs(shap[each]):.2g}."
             for each in np.argsort(-np.abs(shap), kind="stable")[:TOP_FEATURES]
             if shap[each]
         ]
         shares = [
             Detail(_line(f"Probability of {name}", MAX_LABEL), each)
-            for name, each in zip(self._names, probabilities[0], strict=True)
+            for name, each in zip(target.titles, probabilities[0], strict=True)
         ]
         category = Detail(self._label, _line(target.classes[chosen], MAX_TEXT))
         if binary:
@@ -99,11 +98,6 @@ class _Served:
     def _words(self, value: str, reasons: list[str], *, abstains: bool = False) -> Finding:
         lines = tuple(_line(each, MAX_TEXT) for each in reasons)
         return Finding(self._label, value, basis=self._basis, reasons=lines, abstains=abstains)
-
-    @cached_property
-    def _names(self) -> list[str]:
-        target = self.bundle.model.target
-        return [f"{target.column} = {name}" for name in target.classes]
 
     @property
     def _label(self) -> str:

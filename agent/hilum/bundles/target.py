@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from hilum.bundles.steps import Index, Matrix
+from hilum.sheets.numbers import number_of
 
 type Kind = Literal["binary", "multiclass", "ordinal"]
 
@@ -29,12 +30,18 @@ class Target(BaseModel):
         return np.eye(count, dtype=bool) if self.kind == "multiclass" else ~np.tri(count, dtype=bool)[:-1]
 
     @property
+    def titles(self) -> list[str]:
+        """The classes, with the label's name before those that say nothing alone, such as 1 or yes."""
+        bare = all(number_of(keys[0], {"."}) is not None for keys in self.members)
+        return [f"{self.column} = {name}" if bare else name for name in self.classes]
+
+    @property
     def endpoint_names(self) -> list[str]:
         if self.kind == "multiclass":
-            return [f"{name} against the rest" for name in self.classes]
+            return [f"{name} against the rest" for name in self.titles]
         if self.kind == "binary":
-            return [f"{self.classes[1]} against {self.classes[0]}"]
-        return [f"{name} or higher" for name in self.classes[1:]]
+            return [f"{self.titles[1]} against {self.classes[0]}"]
+        return [f"{name} or higher" for name in self.titles[1:]]
 
     def truths(self, y: Index) -> NDArray[np.bool_]:
         return self.endpoints.T[y]

@@ -22,6 +22,7 @@ def run(
     models: Models = None,
 ) -> None:
     """Analyse files, with no server. Exits with 1 if a series failed, but not if one was declined."""
+    from hilum.analysis.plugins import bundle_files
     from hilum.analysis.stopwatch import STAGES
     from hilum.bundles.folder import plugins_with_models
     from hilum.imaging.discovery import find_series, group_by_study
@@ -38,7 +39,9 @@ def run(
             fail(f"There is no DICOM or NIfTI file in {', '.join(map(str, inputs))}.")
         studies = [[each] for each in series] if every_series else group_by_study(series)
         with explained(ValueError):
-            batch = Batch(out, segmenter or DEFAULT, device or "auto", plugins_with_models(models))
+            batch = Batch(
+                out, segmenter or DEFAULT, device or "auto", plugins_with_models(bundle_files(models))
+            )
         failed = False
         for done, study in enumerate(studies):
 

@@ -10,10 +10,11 @@ from hilum.lazy import on_first_use
 if TYPE_CHECKING:
     from hilum.bundles.bundle import load_bundle
     from hilum.modelling.estimator import RecipeClassifier
+    from hilum.modelling.evaluation import evaluate
     from hilum.modelling.preparation import AnovaFilter, CorrelationFilter
     from hilum.modelling.projections import Projection
     from hilum.modelling.recipe import load_recipe
-    from hilum.modelling.workflow import evaluate, train
+    from hilum.modelling.training import train
 
 __all__ = [
     "AnovaFilter",
@@ -32,6 +33,7 @@ __getattr__ = on_first_use(
         "modelling.preparation": ("AnovaFilter", "CorrelationFilter"),
         "modelling.projections": ("Projection",),
         "modelling.recipe": ("load_recipe",),
-        "modelling.workflow": ("evaluate", "train"),
+        "modelling.evaluation": ("evaluate",),
+        "modelling.training": ("train",),
     }
 )

@@ -22,7 +22,7 @@ def write_card(outcome: Outcome, facts: About) -> str:
         limits.append(about.WEIGHTS_LICENCE)
     sections = {
         "Use": [
-            f"Predicts {target.column}: {', '.join(target.classes)}. "
+            f"Predicts {target.column}: {', '.join(target.titles)}. "
             "For chest CT of adults like the training patients.",
             f"Raises a study's priority for: {', '.join(facts.flagged) or 'no class'}.",
             "Abstains on a case far outside its training data, or with over half of its features missing.",

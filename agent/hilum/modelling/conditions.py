@@ -50,3 +50,8 @@ def parse_conditions(texts: Iterable[str]) -> list[Condition]:
             raise ValueError(f"--where takes COLUMN=A,B or COLUMN!=A or COLUMN>=NUMBER, not {part!r}.")
         conditions.append(Condition(match[1].strip(_QUOTES), " ".join(match[2].lower().split()), match[3]))
     return conditions
+
+
+def as_list(values: Iterable[object] | str | int) -> list[str]:
+    """From Python, one value may stand for a list of one."""
+    return list(map(str, [values] if isinstance(values, str | int) else values))

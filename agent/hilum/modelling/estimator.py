@@ -61,7 +61,9 @@ class RecipeClassifier(ClassifierMixin, BaseEstimator):
         self._grades = np.array([order.index(each) for each in self.classes_])
         kind: Kind = "ordinal" if plan.ordinal or self.order is not None else "multiclass"
         names = tuple(map(str, order))
-        target = Target(column="y", kind="binary" if len(names) == 2 else kind, classes=names, members=())
+        target = Target(
+            column="y", kind="binary" if len(names) == 2 else kind, classes=names, members=tuple(zip(names))
+        )
 
         columns = list(getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])]))
         sets = {

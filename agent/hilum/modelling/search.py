@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from joblib import Parallel, delayed
 
 from hilum.bundles.steps import Index, Matrix, Step
 from hilum.bundles.target import Target
-from hilum.modelling import splits
+from hilum.modelling import recipe, splits
 from hilum.modelling.calibration import calibrate
 from hilum.modelling.candidates import Builder, Candidate, Method, grouped, quietly
 from hilum.modelling.classifiers import settings_to_try
@@ -55,7 +56,7 @@ class Search:
         samplers = {name: ratios(name, self._plan, y) for name in self._plan.samplers}
         self.idle_samplers = [name for name, useful in samplers.items() if not useful]
         first, *others = [name for name, useful in samplers.items() if useful] or ["none"]
-        self._tune("Tuning", list(self._grid(first, samplers.get(first, [None]))))
+        self._tune("Tuning", list(grid(self._plan, sets, first, samplers.get(first, [None]))))
         self._tune(
             "Resampling",
             [
@@ -96,19 +97,6 @@ class Search:
         split = splits.Split(*np.split(np.arange(len(both)), [len(self.x)]))
         answers = self._predict("Testing", candidates, [split], both)
         return {each: answer for _, each, answer in answers if not isinstance(answer, str)}
-
-    def _grid(self, sampler: str, its_ratios: Sequence[float | None]) -> Iterable[Candidate]:
-        """From the simplest to the most flexible, within each method."""
-        settings = {name: settings_to_try(name, self._plan) for name in self._plan.classifiers}
-        for features, columns in self.sets.items():
-            counts = sorted({min(count, len(columns)) for count in self._plan.counts})
-            for selector in self._plan.selectors:
-                for count in [None] if selector in ("none", "tsne") else counts:
-                    for classifier, choices in settings.items():
-                        method = Method(features, selector, sampler, classifier)
-                        yield from (
-                            Candidate(method, count, ratio, each) for ratio in its_ratios for each in choices
-                        )
 
     def _tune(self, stage: str, candidates: Sequence[Candidate]) -> None:
         self._score(stage, candidates, self.folds)
@@ -152,3 +140,16 @@ class Search:
             if self._progress:
                 self._progress(stage, done, len(tasks))
             yield from ((split, each, value) for each, value in answer.items())
+
+
+def grid(
+    plan: recipe.Search, sets: Mapping[str, Index], sampler: str, its_ratios: Sequence[float | None]
+) -> Iterable[Candidate]:
+    """From the simplest to the most flexible, within each method."""
+    settings = {name: settings_to_try(name, plan) for name in plan.classifiers}
+    for (features, columns), selector, classifier in product(sets.items(), plan.selectors, settings):
+        counts = (
+            [None] if selector in ("none", "tsne") else sorted({min(k, len(columns)) for k in plan.counts})
+        )
+        for each in product(counts, its_ratios, settings[classifier]):
+            yield Candidate(Method(features, selector, sampler, classifier), *each)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from hilum import about
-from hilum.analysis.plugins import BrokenPlugin
+from hilum.analysis.plugins import BrokenPlugin, bundle_files
 from hilum.bundles.folder import plugins_with_models
 from hilum.node import durable, network
 from hilum.node.broker import Broker
@@ -69,7 +69,7 @@ def _destination(settings: Settings, destination: Destination) -> str:
 
 
 def _plugins(settings: Settings) -> str:
-    plugins = plugins_with_models(settings.models_folder if settings.models_folder.exists() else None)
+    plugins = plugins_with_models(bundle_files(settings.models_folder))
     for each in plugins:
         if isinstance(each, BrokenPlugin):
             raise CheckError(f"{each.name}: {each.error}")

@@ -12,7 +12,7 @@ from hilum.analysis.extraction import AUTOMATIC, Provenance, feature_row
 from hilum.analysis.pipeline import analyse_study
 from hilum.analysis.result import Result, Status
 from hilum.imaging.discovery import find_series
-from hilum.imaging.series import DicomSeries
+from hilum.imaging.series import DicomSeries, Series
 from hilum.node import durable
 from hilum.node.spool import Spool
 
@@ -43,13 +43,13 @@ class Papers(NamedTuple):
         return cls(*(spool.cohorts / f"{job}.{name}" for name in cls._fields))
 
 
-def perform(spool: Spool, job: str, run: Callable[..., Result]) -> None:
+def perform(spool: Spool, job: str, examine: Callable[[Series], Result]) -> None:
     papers = Papers.of(spool, job)
     if not papers.order.exists() or (claim := durable.create_held(papers.claim)) is None:
         return
     with claim:
         try:
-            extracted = _extract(Order.model_validate(json.loads(papers.order.read_text("utf-8"))), run)
+            extracted = _extract(Order.model_validate(json.loads(papers.order.read_text("utf-8"))), examine)
         except ValueError as error:
             extracted = Extracted(status=Status.FAILED, reason=str(error))
         except Exception as error:
@@ -60,13 +60,13 @@ def perform(spool: Spool, job: str, run: Callable[..., Result]) -> None:
             papers.claim.unlink(missing_ok=True)
 
 
-def _extract(order: Order, run: Callable[..., Result]) -> Extracted:
+def _extract(order: Order, examine: Callable[[Series], Result]) -> Extracted:
     series = [
         each
         for each in find_series(*order.files)
         if not isinstance(each, DicomSeries) or each.first.study_instance_uid == order.study
     ]
-    result = analyse_study(series, lambda each: run(each, plugins=()))[0]
+    result = analyse_study(series, examine)[0]
     if not (analysis := result.analysis):
         return Extracted(status=result.status, reason=result.reason or "")
     study, extraction = analysis.study, order.provenance.extraction

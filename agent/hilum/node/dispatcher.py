@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from pathlib import Path
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 from hilum.node import durable, jobs
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
+from hilum.node.models import current_models
 from hilum.node.spool import Spool
 from hilum.node.tables import ACTIVE, JobRow
 
@@ -21,7 +23,8 @@ RESEND_SECONDS = 3.0
 
 
 class Dispatcher:
-    def __init__(self, ledger: Ledger, spool: Spool, broker: Broker) -> None:
+    def __init__(self, ledger: Ledger, spool: Spool, broker: Broker, models: Path) -> None:
+        self._models = models
         self._ledger = ledger
         self._spool = spool
         self._broker = broker
@@ -69,5 +72,6 @@ class Dispatcher:
         if job.predecessor and job.predecessor.outcome:
             dicom = job.predecessor.outcome["dicom"]
             predecessor = {**dicom["sr"], "revision": dicom["revision"]}
-        order = {"series": job.series_id, "images": digests, "predecessor": predecessor}
+        models = current_models(self._models, self._spool)
+        order = {"series": job.series_id, "images": digests, "predecessor": predecessor, "models": models}
         durable.write_whole(self._spool.order(job.name), json.dumps(order))

@@ -48,9 +48,8 @@ def running_node(settings: Settings) -> Iterator[None]:
         with ledger.write() as session:
             outbox.readdress(session, settings.send_to)
 
-        followers = [
-            Loop("dispatcher", Dispatcher(ledger, spool, Broker(settings.data, settings.broker_url)).step)
-        ]
+        broker = Broker(settings.data, settings.broker_url)
+        followers = [Loop("dispatcher", Dispatcher(ledger, spool, broker, settings.models_folder).step)]
         for destination in settings.send_to:
             followers.append(
                 Loop("outbox", outbox.Courier(ledger, spool, settings.ae_title, destination).step)

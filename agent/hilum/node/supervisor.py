@@ -21,9 +21,7 @@ DRAIN_SECONDS = 20
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
         choices = settings.model_dump(mode="json", include={"data", "segmenter", "device"})
-        self._briefing = json.dumps(
-            choices | {"broker": settings.broker_url, "models": str(settings.models_folder)}
-        )
+        self._briefing = json.dumps(choices | {"broker": settings.broker_url})
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
         self._failures = 0

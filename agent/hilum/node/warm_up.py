@@ -8,12 +8,15 @@ from hilum.analysis.result import Result
 from hilum.phantom import chest
 from hilum.phantom.series import ct_series, save_series
 from hilum.reporting.outputs import write_outputs
-from hilum.segmentation.compute import choose_device
 
 
 def warm_up(segmenter: str, device: str) -> tuple[Result, str]:
     """Also returns the name of the device in use. Raises `ValueError` if either choice cannot be had."""
-    name = str(choose_device(device))
+    name = device
+    if device != "cpu":  # where another package's segmenter may not need torch
+        from hilum.segmentation.compute import choose_device
+
+        name = str(choose_device(device))
     volume = chest(pixel_mm=2, step_mm=5)
     with tempfile.TemporaryDirectory() as folder:
         series = save_series(ct_series(volume.hu, volume.affine), Path(folder))

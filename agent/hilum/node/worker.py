@@ -15,10 +15,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from celery import signals
 
-from hilum.analysis.pipeline import analyse
+from hilum.analysis.pipeline import analyse, examine
 from hilum.analysis.result import Result
 from hilum.bundles.folder import plugins_with_models
 from hilum.imaging.header import read_header
@@ -76,7 +77,8 @@ def _produce(spool: Spool, job: str, run: Analyser) -> None:
 
     order = json.loads(spool.order(job).read_text("utf-8"))
     series = DicomSeries(read_header(spool.image(order["series"], digest)) for digest in order["images"])
-    result = run(series, progress=check_wanted)
+    plugins = plugins_with_models(spool.models / name for name in order.get("models", ()))
+    result = run(series, plugins=plugins, progress=check_wanted)
     check_wanted("encode")
     scratch = spool.results / f".{job}"
     shutil.rmtree(scratch, ignore_errors=True)
@@ -108,23 +110,20 @@ def main() -> None:
 
     if (kind := spool.queue_kind.read_text()) != queue_kind(settings["broker"]):
         sys.exit(f"The worker cannot start. The node's queue is {kind}: give the worker the same --broker.")
-    run = partial(analyse, segmenter=segmenter, device=device)
-    _take_jobs(Broker(data, settings["broker"]), spool, run, Path(settings["models"]), description)
+    _take_jobs(Broker(data, settings["broker"]), spool, description, segmenter=segmenter, device=device)
 
 
-def _take_jobs(broker: Broker, spool: Spool, run: Analyser, models: Path, description: str) -> None:
+def _take_jobs(broker: Broker, spool: Spool, description: str, **choices: Any) -> None:
     name = f"{socket.gethostname()}:{os.getpid()}"
     presence = []
 
     def task(job: str) -> None:
-        perform(
-            spool, str(job), lambda *args, **more: run(*args, plugins=plugins_with_models(models), **more)
-        )
+        perform(spool, str(job), partial(analyse, **choices))
 
     def extract(job: str) -> None:
         if JOB_NAME.fullmatch(str(job)):
             with _time_limit():
-                cohort_jobs.perform(spool, job, run)
+                cohort_jobs.perform(spool, job, partial(examine, **choices))
 
     def announce(**_: object) -> None:
         presence.append(spool.enrol_worker(f"{name} on {description}"))

@@ -101,7 +101,10 @@ def _workbook(path: Path, wanted: set[str]) -> list[Numbered]:
                 raise ValueError(f"{path} unpacks to more than {MAX_BYTES >> 20} MiB: use Parquet")
     try:
         with CalamineWorkbook.from_path(path) as book:
-            tables = [book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names]
+            tables = [
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                for name in book.sheet_names
+            ]
     except CalamineError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}") from None
     sheets = [list(_not_empty(enumerate((list(map(cell, row)) for row in rows), 1))) for rows in tables]

@@ -116,7 +116,7 @@ def heat_map(
 def correlations(values: Matrix, names: Sequence[str]) -> Figure:
     matrix = np.nan_to_num(np.corrcoef(values.T))
     order = hierarchy.leaves_list(hierarchy.linkage(np.abs(matrix), "average"))
-    figure = _canvas(8, 2.2 + 0.17 * len(names))
+    figure = _canvas(8.5, 1.2 + 0.14 * len(names))
     axes = figure.subplots()
     image = axes.pcolormesh(matrix[np.ix_(order, order)], cmap="RdBu_r", vmin=-1, vmax=1)
     labels = [f"{name}  {place}" for place, name in enumerate(_short([names[each] for each in order]), 1)]

@@ -22,7 +22,7 @@ DRAWS = 1000
 
 def cohort_section(outcome: Outcome) -> Section:
     data = outcome.data
-    titles = [f"{data.target.column} {name}" for name in data.target.classes]
+    titles = data.target.titles
     counts = np.bincount(data.y, minlength=len(titles))
     rows: list[Row] = [
         {"Variable": "Rows"}

@@ -42,7 +42,7 @@ def models_section(outcome: Outcome) -> Section | None:
         {
             "Model": str(each),
             "Folds": len(search.scores[each]),
-            f"Training {NAMES[plan.metric]}": float(np.mean(search.scores[each])),
+            f"Cross-validated {NAMES[plan.metric]}": float(np.mean(search.scores[each])),
             "SD": float(np.std(search.scores[each], ddof=1)),
             "Test AUC": auc.estimate,
             "p": P(p_value),
@@ -100,7 +100,7 @@ def _compared(
         yield Chart(
             f"delong-{name}",
             caption,
-            charts.heat_map(matrix.T[1:, :-1], list(aucs)[1:], list(aucs)[:-1], "p"),
+            charts.heat_map(matrix.T[1:, :-1], list(aucs)[1:], list(aucs)[:-1], "p", "{:.3f}"),
         )
 
 
@@ -113,7 +113,7 @@ def _heat_maps(outcome: Outcome, search: Search, rivals: Mapping[Method, Predict
         return " + ".join(name for name, choices in varying if len(choices) > 1) or method.features
 
     scores = {
-        f"Training {NAMES[plan.metric]}": {
+        f"Cross-validated {NAMES[plan.metric]}": {
             method: float(np.mean(search.scores[each][: len(search.folds)]))
             for method, each in search.tuned.items()
         },

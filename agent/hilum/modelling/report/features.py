@@ -16,7 +16,7 @@ EXPLAINED_PATIENTS, MAPPED_PATIENTS = 60, 400
 
 
 def shap_section(outcome: Outcome) -> Section:
-    data, model, classes = outcome.data, outcome.model, outcome.model.target.classes
+    data, model, classes = outcome.data, outcome.model, outcome.model.target.titles
     rows = np.random.default_rng(outcome.seed).permutation(outcome.predictions.rows)[:EXPLAINED_PATIENTS]
     prepared = model.prepare(data.values(model.inputs)[rows])
     shown = range(len(classes))[len(classes) == 2 :]  # of two classes, one mirrors the other
@@ -60,7 +60,7 @@ def features_section(outcome: Outcome) -> Section:
         panels = {
             name: {
                 title: column[(data.y == each) & ~np.isnan(column)]
-                for each, title in enumerate(data.target.classes)
+                for each, title in enumerate(data.target.titles)
             }
             for name, column in zip(best[:BOXED], values.T, strict=False)
         }
@@ -70,7 +70,7 @@ def features_section(outcome: Outcome) -> Section:
     if len(best) > 1:
         scaled = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))
         some = np.random.default_rng(outcome.seed).permutation(len(scaled))[:MAPPED_PATIENTS]
-        clusters = charts.clustered(scaled[some], best, data.y[some], data.target.classes)
+        clusters = charts.clustered(scaled[some], best, data.y[some], data.target.titles)
         parts += [
             Chart(
                 "clustered-heat-map",

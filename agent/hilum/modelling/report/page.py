@@ -1,9 +1,11 @@
 """Writing the report: one page that needs no other file, and each figure and table beside it."""
 
 import base64
+import json
 import re
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -26,7 +28,8 @@ _SECTIONS = (
 _FILE = re.compile(r'data-file="((?:figures|tables)/[a-z0-9-]+\.(?:svg|csv))"')
 
 
-def write_report(outcome: Outcome, bundle: Bundle, out: Path) -> None:
+def write_report(outcome: Outcome, bundle: Bundle, out: Path) -> dict[str, Any]:
+    """Returns what it wrote into metrics.json."""
     sections = [build(outcome) for build in _SECTIONS]
     sections.insert(0 if outcome.sites else 1, performance.sites_section(outcome))
     page = out / "report.html"
@@ -57,6 +60,9 @@ def write_report(outcome: Outcome, bundle: Bundle, out: Path) -> None:
         next_figure=count(1).__next__,
     )
     page.write_text(text, "utf-8")
+    metrics = outcome.metrics()
+    (out / "metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", "utf-8")
+    return metrics
 
 
 def _predictions(outcome: Outcome) -> list[Row]:

@@ -15,7 +15,7 @@ from hilum.modelling.shortcuts import QUESTIONS
 
 NAMES = {
     "auc": "AUC",
-    "average_precision": "Area under precision-recall",
+    "average_precision": "AUPRC",
     "sensitivity": "Sensitivity (recall)",
     "specificity": "Specificity",
     "accuracy": "Accuracy",
@@ -77,7 +77,8 @@ def test_section(outcome: Outcome) -> Section:
         {"Measure": name} | {title: each[key] for title, each in columns.items()}
         for key, name in NAMES.items()
     ]
-    caption = f"With 95% intervals from {outcome.bootstraps:,} bootstrap draws of patients."
+    caption = f"With 95% intervals from {outcome.bootstraps:,} bootstrap draws of patients. "
+    caption += "AUPRC is the area under the precision-recall curve, as average precision."
     if len(columns) > 1:
         caption += " Under Mean, the accuracy is that of the predicted class."
     confusion: list[Row] = [
