@@ -9,9 +9,11 @@ from hilum.about import VERSION
 from hilum.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from hilum.analysis.findings import Detail, Finding, Priority
+    from hilum.analysis.findings import Code, Detail, Finding
+    from hilum.analysis.foci import Focus
     from hilum.analysis.pipeline import analyse
-    from hilum.analysis.plugins import plugin
+    from hilum.analysis.plugins import SiteModel, Wants, plugin
+    from hilum.analysis.priority import Priority, Rule
     from hilum.analysis.result import Result
     from hilum.analysis.study import Region, Study
     from hilum.bundles.serving import load_model
@@ -21,14 +23,19 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __all__ = [
+    "Code",
     "Detail",
     "Finding",
+    "Focus",
     "Lobe",
     "Lung",
     "Priority",
     "Region",
     "Result",
+    "Rule",
+    "SiteModel",
     "Study",
+    "Wants",
     "analyse",
     "find_series",
     "load_model",
@@ -37,9 +44,11 @@ __all__ = [
 ]
 __getattr__ = on_first_use(
     {
-        "analysis.findings": ("Detail", "Finding", "Priority"),
+        "analysis.findings": ("Code", "Detail", "Finding"),
+        "analysis.foci": ("Focus",),
+        "analysis.priority": ("Priority", "Rule"),
         "analysis.pipeline": ("analyse",),
-        "analysis.plugins": ("plugin",),
+        "analysis.plugins": ("SiteModel", "Wants", "plugin"),
         "analysis.result": ("Result",),
         "analysis.study": ("Region", "Study"),
         "bundles.serving": ("load_model",),

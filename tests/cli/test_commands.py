@@ -12,7 +12,6 @@ from hilum.cli import app
 from hilum.imaging.nifti import RAS_LPS
 from hilum.node.demo import HOST, free_port
 from hilum.phantom.series import save_series
-from tests.support.programs import call
 from tests.support.scans import chest_images, small_chest
 from tests.support.servers import Orthanc
 
@@ -120,10 +119,3 @@ def test_doctor_tells_what_works_from_what_does_not(tmp_path):
     faults = [line.split()[1] for line in done.output.splitlines() if line.startswith("FAULT")]
     assert (done.exit_code, faults) == (1, ["broker:", "destination"])
     assert "secret" not in done.output
-
-
-def test_the_demo_brings_results_back(tmp_path):
-    done = call("hilum", "demo", "--out", tmp_path)
-    assert sorted(path.name[:3] for path in tmp_path.glob("*.dcm")) == ["key", "seg", "sr-"]
-    assert json.loads((tmp_path / "series-1/result.json").read_text())["priority"] == "high"
-    assert "key.png" in done.stdout

@@ -139,7 +139,14 @@ def model_around(row, path, *, shift=0.0, segmenter="rule 1", classes=2):
     x, y = arrays(columns=2, classes=classes)
     x = (x - x[y == classes - 1].mean(axis=0)) / x.std(axis=0) + [row[name] + shift for name in names]
     provenance = Provenance.of(EXTRACTION, segmenter)
-    facts = {"method": "", "validation": "AUC 0.9", "patients": 90, "recipe": {}, "univariate": {}}
+    facts = {
+        "method": "",
+        "validation": "AUC 0.9",
+        "patients": 90,
+        "clinical": {},
+        "recipe": {},
+        "univariate": {},
+    }
     about = About(hilum="0", flagged=("1",), provenance=provenance, **facts)
     Bundle(freeze(searched(recipe(), x, y), names), about, "").save(path)
     return hilum.load_model(path)

@@ -2,6 +2,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from hilum.node import overview
 from hilum.node.ledger import Ledger, LedgerError
 from hilum.node.tables import Table
 
@@ -24,3 +25,21 @@ def test_a_ledger_from_a_newer_release_is_left_alone(ledger):
         session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = 'future'")
     with pytest.raises(LedgerError, match="newer Hilum"):
         ledger.migrate()
+
+
+def test_a_ledger_of_the_first_release_opens_whole(tmp_path):
+    first, outcome = Ledger(tmp_path), '{"priority": "high"}'
+    first.migrate("1")
+    with first.write() as session:
+        for row in (
+            "study VALUES (1, '1.2.3', NULL)",
+            "series VALUES (1, 1, '1.2.3.4', 'P1', 'A1', '2', 'Chest', 'CT1', 5, 6, 1, 1, 'analysed', NULL)",
+            "instance VALUES (1, 'one', 'digest')",
+            f"job VALUES (1, 'ab', 1, 'P1', 'in', NULL, 'analysed', 1, 6, 6, 7, 8, 9, NULL, '{outcome}')",
+            "delivery VALUES (1, 1, 'PACS@host:104', 'sr.dcm', 'pending', 0, 0, 0, NULL, NULL)",
+        ):
+            session.connection().exec_driver_sql(f"INSERT INTO {row}")
+    with Ledger.existing(tmp_path).read() as session:
+        (series,) = overview.list_series(session, 10)
+    expected = {"patient_id": "P1", "state": "delivering", "priority": "high", "images": 1}
+    assert {key: series[key] for key in expected} == expected

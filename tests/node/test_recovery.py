@@ -12,7 +12,7 @@ import pytest
 from hilum.node import durable
 from hilum.node.jobs import MAX_ATTEMPTS
 from hilum.node.spool import digest_of
-from tests.support.programs import BIN, call, install_plugins, until
+from tests.support.programs import BIN, call, until
 from tests.support.scans import chest_images
 from tests.support.servers import Node, Pacs, Redis, one_whole_result, store_all
 
@@ -146,34 +146,27 @@ def test_a_series_that_keeps_breaking_its_worker_is_set_aside_until_retried(tmp_
             one_whole_result(node, pacs, images)
 
 
-FORKING_PLUGIN = """
-import os, pathlib, time
+MENDABLE = """
+import os
 from hilum import Finding, plugin
 
-@plugin(name="forking", version="1")
-def forking(study):
-    if pathlib.Path("fork").exists():
-        if os.fork():
-            os.rename("fork", "forked")
-        time.sleep(600)
-    return Finding("Share", 1 / pathlib.Path("mended").exists())
+@plugin(name="mendable", version="1")
+def mendable(study):
+    return Finding("Share", 1 if MENDED else os._exit(1))
 """
 
 
-def test_a_plugin_that_forks_hangs_and_fails_can_be_mended_and_retried(tmp_path, pacs, monkeypatch):
-    install_plugins(tmp_path / "site", FORKING_PLUGIN, "forking = strangers:forking")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
-    images = chest_images(())
+def test_a_plugin_file_that_kills_its_process_can_be_mended_and_retried(tmp_path, pacs):
+    file, images = tmp_path / "hilum-data/plugins/mendable.py", chest_images(())
+    file.parent.mkdir(parents=True)
+    file.write_text(MENDABLE.replace("MENDED", "False"))
     with Node(tmp_path, send_to=[pacs.address]) as node:
-        node.warm()
-        (tmp_path / "fork").touch()
         node.send(images)
-        node.until((tmp_path / "forked").exists)
-        node.workers[0].kill()
         one_whole_result(node, pacs, images)
-        assert node.series()[0]["priority"] == "not_assessed"
-        assert "The plugin forking failed" in node.log
-        (tmp_path / "mended").touch()
+        (series,) = node.series()
+        assert (series["priority"], series["attempts"]) == ("not_assessed", 1)
+        assert series["reason"] == "The plugin mendable failed: its process ended with status 1"
+        file.write_text(MENDABLE.replace("MENDED", "True"))
         call("hilum", "retry", "--data", node.data)
         assert node.settled()[0]["priority"] == "routine"
         assert len(pacs.results(images, "SR")) == 2

@@ -3,10 +3,11 @@
 import numpy as np
 
 from hilum.analysis.coverage import Coverage
+from hilum.analysis.installed import installed_plugins
 from hilum.analysis.measurements import measure
-from hilum.analysis.plugins import installed_plugins
 from hilum.analysis.result import Analysis, Result, Status
 from hilum.analysis.study import Study
+from hilum.imaging.volume import Volume
 from hilum.segmentation.masks import Masks
 from tests.support.scans import decode
 
@@ -26,6 +27,14 @@ def masks_of(lobes, opacities):
 
 def study_of(volume, masks, coverage=WHOLE):
     return Study(volume, masks, measure(volume, masks), coverage)
+
+
+def study_with(percents, voxel_mm=1):
+    """Five equal lobes, from left upper to right lower, with these shares of ground glass."""
+    lobes = np.repeat(np.arange(1, 6, dtype=np.uint8), 1000).reshape(5, 10, 100)
+    opacities = (np.arange(1000) < 10 * np.c_[percents]).astype(np.uint8).reshape(lobes.shape)
+    volume = Volume(np.full(lobes.shape, -600, np.int16), np.diag([*[voxel_mm] * 3, 1]))
+    return study_of(volume, masks_of(lobes, opacities))
 
 
 def result_of(series, plugins=None, coverage=WHOLE, seed=0):

@@ -25,9 +25,7 @@ def edited(study: Study, files: Mapping[str, Path]) -> Study:
         except (DeclinedError, UnreadableError, ValueError) as error:
             raise ValueError(f"{path.name}: {error}") from None
     masks = _merged(study.masks, drawn, study.volume)
-    return Study(
-        study.volume, masks, measure(study.volume, masks), study.coverage, study.device, study.segmenter
-    )
+    return Study(study.volume, masks, measure(study.volume, masks), *study.parts()[3:])
 
 
 def _merged(own: Masks, drawn: Mapping[str, Labels], volume: Volume) -> Masks:

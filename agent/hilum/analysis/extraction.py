@@ -88,10 +88,9 @@ def feature_row(
 def regions(
     study: Study, extraction: Extraction, wanted: Collection[str] | None
 ) -> Iterator[tuple[str, Region, bool]]:
-    lobes = {lobe.name.lower(): region for lobe, region in study.lobes.items()}
     for prefix, name, denoise in extraction.parts():
         if wanted is None or any(each.startswith(prefix) for each in wanted):
-            yield prefix, lobes.get(name) or getattr(study, name), denoise
+            yield prefix, study.regions[name], denoise
 
 
 def _measurements(study: Study) -> Iterator[tuple[str, float | None]]:

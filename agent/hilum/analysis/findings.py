@@ -1,34 +1,42 @@
-"""What a plugin returns, and the priority that follows from it."""
+"""What a plugin returns."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 MAX_LABEL = 64  # a DICOM code meaning
+MAX_CODE = 16
 MAX_TEXT = 1024
+MAX_MASKS = 16
 KEY = re.compile(r"[a-z][a-z0-9_]{0,30}")
 RESERVED_KEYS = {"label", "value", "unit", "flag", "urgent", "basis", "reasons", "version", "error"}
 
 Value = float | int | str
 
 
-class Priority(StrEnum):
-    NOT_ASSESSED = "not_assessed"
-    ROUTINE = "routine"
-    HIGH = "high"
-    URGENT = "urgent"
+class Code(NamedTuple):
+    """A concept's code, and its scheme: SCT, RADLEX, DCM, or a private one that starts with 99."""
+
+    value: str
+    scheme: str
 
 
 @dataclass(frozen=True)
 class Detail:
-    """A number or a category. `unit` is a UCUM code such as `%`, `ml` or `mm`, or `HU`."""
+    """A number or a category. `unit` is a UCUM code such as `%`, `ml` or `mm`, or `HU`.
+
+    With a `code`, the value is a coded category, and its text is the code's meaning.
+    """
 
     label: str
     value: Value
     unit: str = ""
+    code: Code | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         value: Any = self.value
@@ -36,13 +44,21 @@ class Detail:
         if isinstance(value, bool):
             value = "yes" if value else "no"
         if isinstance(value, str):
-            _check_text("value", value, MAX_TEXT)
-        elif not isinstance(value, int | float) or not math.isfinite(value):
+            value = _text("value", value, MAX_LABEL if self.code else MAX_TEXT)
+        elif isinstance(value, int | float) and math.isfinite(value):
+            value = int(value) if isinstance(value, int) else float(value)
+        else:
             raise ValueError(f"A finding's value must be text or a finite number, not {value!r}.")
-        object.__setattr__(self, "value", value)
-        _check_text("label", self.label, MAX_LABEL)
-        if self.unit:
-            _check_text("unit", self.unit, MAX_LABEL)
+        self._set(
+            value=value,
+            label=_text("label", self.label, MAX_LABEL),
+            unit=_text("unit", self.unit, MAX_LABEL) if self.unit else "",
+            code=self.code and Code(*(_text("code", part, MAX_CODE) for part in Code(*self.code))),
+        )
+
+    def _set(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
 
     @property
     def text(self) -> str:
@@ -54,9 +70,10 @@ class Detail:
 
 @dataclass(frozen=True)
 class Finding(Detail):
-    """A plugin's answer. `flag` raises the study to high priority, and `urgent` to urgent.
+    """A plugin's answer. By default, `flag` raises the study to high priority, and `urgent` to urgent.
 
-    With `abstains`, the plugin could not judge this study, which then cannot be routine.
+    With `abstains`, the plugin could not judge this study, which then cannot be routine. `masks` go into the
+    SEG under their keys.
     """
 
     flag: bool = False
@@ -64,55 +81,72 @@ class Finding(Detail):
     basis: str = ""
     reasons: tuple[str, ...] = ()
     details: Mapping[str, Detail] = field(default_factory=dict)
-    abstains: bool = False
+    abstains: bool = field(default=False, kw_only=True)
+    probability: float | None = field(default=None, kw_only=True)
+    masks: Mapping[str, NDArray[np.bool_]] = field(
+        default_factory=dict, kw_only=True, compare=False, repr=False
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "urgent", bool(self.urgent))
-        object.__setattr__(self, "flag", bool(self.flag) or self.urgent)
-        object.__setattr__(
-            self, "reasons", (self.reasons,) if isinstance(self.reasons, str) else (*self.reasons,)
+        reasons = (self.reasons,) if isinstance(self.reasons, str) else self.reasons
+        self._set(
+            urgent=bool(self.urgent),
+            flag=bool(self.flag) or bool(self.urgent),
+            abstains=bool(self.abstains),
+            basis=_text("basis", self.basis, MAX_TEXT) if self.basis else "",
+            reasons=tuple(_text("reason", reason, MAX_TEXT) for reason in reasons),
+            probability=None if self.probability is None else float(self.probability),
+            masks={_text("mask's name", name, MAX_LABEL): _mask(mask) for name, mask in self.masks.items()},
         )
-        if self.basis:
-            _check_text("basis", self.basis, MAX_TEXT)
-        for reason in self.reasons:
-            _check_text("reason", reason, MAX_TEXT)
+        if self.probability is not None and not 0 <= self.probability <= 1:
+            raise ValueError(f"A finding's probability must lie from 0 to 1, not {self.probability}.")
+        if len(self.masks) > MAX_MASKS:
+            raise ValueError(f"A finding may have {MAX_MASKS} masks.")
         for key, detail in self.details.items():
             if not KEY.fullmatch(key) or key in RESERVED_KEYS:
                 raise ValueError(f"A detail's key must match {KEY.pattern} and not be reserved: {key!r}.")
             if not isinstance(detail, Detail):
                 raise TypeError(f"The detail {key!r} must be a Detail, not {type(detail).__name__}.")
 
+    def values(self) -> dict[str, Any]:
+        """By the keys of `result.json`, which the priority rule uses too."""
+        always = ("label", "value", "unit", "flag", "urgent", "basis", "reasons")
+        sometimes = {"probability": self.probability, "abstains": self.abstains or None, "code": self.code}
+        return {
+            **{name: value for name, value in sometimes.items() if value is not None},
+            **{key: detail.value for key, detail in self.details.items()},
+            **{name: getattr(self, name) for name in always},
+        }
+
 
 @dataclass(frozen=True)
 class Answer:
-    """How one plugin's run ended: with a finding or with an error."""
+    """How one plugin's run ended: with a finding or an error. One in `shadow` is only recorded."""
 
     plugin: str
     version: str
     finding: Finding | None = None
     error: str | None = None
+    shadow: bool = False
 
 
-def priority_of(answers: Iterable[Answer], *, assessable: bool) -> Priority:
-    """A flag always counts. Its absence counts only if every plugin answered, on a study fit to assess."""
-    findings = [answer.finding for answer in answers]
-    if any(finding and finding.urgent for finding in findings):
-        return Priority.URGENT
-    if any(finding and finding.flag for finding in findings):
-        return Priority.HIGH
-    answered = findings and all(finding and not finding.abstains for finding in findings)
-    return Priority.ROUTINE if answered and assessable else Priority.NOT_ASSESSED
+def one_line(text: str, limit: int = MAX_TEXT) -> str:
+    """Text from elsewhere, made fit for a finding."""
+    plain = "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in text)
+    return plain if len(plain) <= limit else f"{plain[: limit - 3]}..."
 
 
-def _check_text(name: str, text: object, limit: int) -> None:
-    if (
-        not isinstance(text, str)
-        or not text.strip()
-        or len(text) > limit
-        or not text.isprintable()
-        or "\\" in text
-    ):
+def _text(name: str, text: object, limit: int) -> str:
+    if not isinstance(text, str) or not text.strip() or one_line(text, limit) != text:
         raise ValueError(
             f"A finding's {name} must be one line of 1 to {limit} characters without a backslash."
         )
+    return "".join(text)  # plain text, also from an enum
+
+
+def _mask(mask: Any) -> NDArray[np.bool_]:
+    array = np.asarray(mask.cpu() if hasattr(mask, "cpu") else mask)
+    if array.dtype != bool:
+        raise TypeError(f"A finding's mask must be boolean, not {array.dtype}: compare it with a threshold.")
+    return array

@@ -1,22 +1,28 @@
 """`analyse`: the one function from a series to its result."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 from hilum import about, radiomics
 from hilum.analysis import selection
 from hilum.analysis.coverage import Coverage, assess_coverage
+from hilum.analysis.findings import Answer, Finding
+from hilum.analysis.installed import installed_plugins
 from hilum.analysis.measurements import measure
-from hilum.analysis.plugins import BrokenPlugin, Plugin, installed_plugins
-from hilum.analysis.result import Analysis, Result, Status
+from hilum.analysis.plugins import Plugin
+from hilum.analysis.priority import Rule
+from hilum.analysis.result import CHILD, Analysis, Result, Status
 from hilum.analysis.stopwatch import Progress, stage
-from hilum.analysis.study import Study
+from hilum.analysis.study import Acquisition, Study
+from hilum.clinical.quantities import MAX_AGE, checked
 from hilum.imaging.discovery import find_series, group_by_study
 from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.pixels import check_hounsfield
+from hilum.imaging.preference import SHARP, SOFT, sharpness
 from hilum.imaging.series import DamagedFile, DicomSeries, Scan, Series
 from hilum.imaging.volume import Volume
 from hilum.segmentation import registry
@@ -30,31 +36,57 @@ def analyse(
     *,
     device: str = "auto",
     segmenter: str = registry.DEFAULT,
-    plugins: Sequence[Plugin | BrokenPlugin] | None = None,
+    plugins: Sequence[Plugin] | None = None,
+    clinical: Mapping[str, float] | None = None,
+    rule: Rule | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Segment, measure and assess a series, or the best series of the one study at a path.
 
     Input that is unsuitable or damaged gives a result that says so. `plugins` defaults to all that are
-    installed. `progress` is called with the name of each stage as it begins.
+    installed. `clinical` adds to the header's age and sex. `progress` is called with the name of each stage
+    as it begins.
     """
+    choices: dict[str, Any] = {
+        "device": device,
+        "segmenter": segmenter,
+        "clinical": checked(clinical or {}),
+        "progress": progress,
+    }
     if isinstance(series, str | os.PathLike):
-        run = partial(analyse, device=device, segmenter=segmenter, plugins=plugins, progress=progress)
-        return analyse_study(_one_study(series), run)[0]
+        return analyse_study(_one_study(series), partial(analyse, plugins=plugins, rule=rule, **choices))[0]
 
-    result = examine(series, device=device, segmenter=segmenter, progress=progress)
+    result = examine(series, **choices)
     if not (analysis := result.analysis):
         return result
     with stage("radiomics", result.seconds, progress):
         features = analysis.study.lungs.radiomics()
     with stage("plugins", result.seconds, progress):
-        answers = tuple(
-            each.answer(analysis.study) for each in (installed_plugins() if plugins is None else plugins)
-        )
-    return replace(result, analysis=replace(analysis, radiomics=features, answers=answers))
+        answers = [_answer(each, analysis) for each in (installed_plugins() if plugins is None else plugins)]
+    sent, shadow = (tuple(each for each in answers if each.shadow == kind) for kind in (False, True))
+    return replace(
+        result,
+        analysis=replace(analysis, radiomics=features, answers=sent, shadow=shadow, rule=rule or Rule()),
+    )
 
 
-def examine(series: Series, *, device: str, segmenter: str, progress: Progress | None = None) -> Result:
+def _answer(plugin: Plugin, analysis: Analysis) -> Answer:
+    if not analysis.is_child:
+        return plugin.answer(analysis.study)
+    finding = Finding(
+        plugin.name, "not assessed", basis="Rule on the intended use", reasons=(CHILD,), abstains=True
+    )
+    return Answer(plugin.name, plugin.version, finding, shadow=plugin.shadow)
+
+
+def examine(
+    series: Series,
+    *,
+    device: str,
+    segmenter: str,
+    clinical: Mapping[str, float] | None = None,
+    progress: Progress | None = None,
+) -> Result:
     """The first part of `analyse`: as far as the measurements, with no radiomics and no findings."""
 
     def segment(volume: Volume) -> Masks:  # loads late: a series that its headers rule out needs no torch
@@ -70,9 +102,36 @@ def examine(series: Series, *, device: str, segmenter: str, progress: Progress |
 
     version = load_segmenter(segmenter, device).version
     with stage("measure", seconds, progress):
-        study = Study(scan.volume, masks, measure(scan.volume, masks), coverage, device, version)
+        acquisition, known = _from_header(scan)
+        measured = measure(scan.volume, masks)
+        study = Study(
+            scan.volume,
+            masks,
+            measured,
+            coverage,
+            device,
+            version,
+            acquisition,
+            {**known, **(clinical or {})},
+        )
     versions = {"hilum": about.VERSION, "segmenter": version, "radiomics": radiomics.VERSION}
     return Result(series, Status.ANALYSED, None, Analysis(scan, study, {}, (), versions), seconds)
+
+
+def _from_header(scan: Scan) -> tuple[Acquisition | None, dict[str, float]]:
+    if not (stack := scan.stack):
+        return None, {}
+    instance = stack.slices[0].instance
+    kernels: dict[int, Any] = {SOFT: "soft", SHARP: "sharp"}
+    thickness = max(stack.thickness_mm, stack.step_mm)
+    known = {
+        "age": instance.age_years,
+        "male": {"M": 1.0, "MALE": 1.0, "F": 0.0, "FEMALE": 0.0}.get(instance.sex),
+    }
+    plausible = {name: value for name, value in known.items() if value is not None and value <= MAX_AGE}
+    return Acquisition(
+        thickness, kernels.get(sharpness(stack.middle.kernel)), instance.contrast_agent
+    ), plausible
 
 
 def _find_chest(

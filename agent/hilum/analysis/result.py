@@ -5,7 +5,8 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from hilum import about
-from hilum.analysis.findings import Answer, Finding, Priority, priority_of
+from hilum.analysis.findings import Answer, Finding
+from hilum.analysis.priority import Priority, Rule
 from hilum.analysis.selection import Reach
 from hilum.imaging.series import Scan, Series
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from hilum.analysis.study import Study
 
 ADULT_YEARS = 18
+CHILD = "The patient has the age of a child. Hilum is for adults."
 
 
 class Status(StrEnum):
@@ -28,16 +30,27 @@ class Analysis:
     radiomics: dict[str, float]
     answers: tuple[Answer, ...]
     versions: dict[str, str]
+    shadow: tuple[Answer, ...] = ()
+    rule: Rule = field(default_factory=Rule)
+    floor: Priority = Priority.NOT_ASSESSED  # what an earlier result for the same images said
 
     @property
     def priority(self) -> Priority:
-        unsure = self.study.coverage.much_missing or self.study.masks.doubts or self.is_child
-        return priority_of(self.answers, assessable=not unsure)
+        return self.verdict[0]
+
+    @property
+    def verdict(self) -> tuple[Priority, list[str]]:
+        """The priority, and what raised it."""
+        unsure = self.study.coverage.much_missing or self.study.masks.doubts
+        priority, reasons = self.rule.apply(self.answers, assessable=not unsure)
+        if self.floor.height > priority.height:
+            return self.floor, ["the earlier result for these images"]
+        return (Priority.NOT_ASSESSED, []) if self.is_child else (priority, reasons)
 
     @property
     def is_child(self) -> bool:
-        age = self.scan.stack.slices[0].instance.age_years if self.scan.stack else None
-        return age is not None and age < ADULT_YEARS
+        header = self.scan.stack.slices[0].instance.age_years if self.scan.stack else None
+        return any(age is not None and age < ADULT_YEARS for age in (header, self.study.clinical.get("age")))
 
     @property
     def notice(self) -> str:
@@ -51,11 +64,15 @@ class Analysis:
         """What a reader must know before trusting the figures."""
         failures = [f"The plugin {each.plugin} failed: {each.error}" for each in self.answers if each.error]
         failures += [
-            f"{each.plugin} gave no answer. {' '.join(each.finding.reasons[:1])}".strip()
+            f"{each.plugin} gave no full answer. {' '.join(each.finding.reasons[:1])}".strip()
             for each in self.answers
-            if each.finding and each.finding.abstains
+            if each.finding
+            and each.finding.abstains
+            and not (self.is_child or self.study.coverage.much_missing)
         ]
-        child = "The header gives the age of a child. Hilum is for adults." if self.is_child else None
+        for name in self.rule.strangers(each.plugin for each in self.answers):
+            failures.append(f"The priority rule names {name}, which gave no finding.")
+        child = CHILD if self.is_child else None
         texts = (child, self.study.coverage.warning, *self.study.masks.doubts, *failures, *self.scan.notes)
         return [text for text in texts if text]
 

@@ -35,6 +35,7 @@ class About(BaseModel):
     patients: int
     flagged: tuple[str, ...]
     provenance: Provenance | None
+    clinical: dict[str, tuple[str, float]]  # by column: its clinical value, and the factor from its unit
     recipe: dict[str, Any]
     univariate: dict[
         str, list[tuple[float | None, ...]]

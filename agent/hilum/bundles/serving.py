@@ -1,15 +1,14 @@
 """A bundle as a plugin."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from hilum.analysis.extraction import MIN_REGION_ML, Provenance, feature_row, regions
-from hilum.analysis.findings import MAX_LABEL, MAX_TEXT, Detail, Finding
-from hilum.analysis.plugins import Plugin
+from hilum.analysis.findings import MAX_LABEL, Detail, Finding, one_line
+from hilum.analysis.plugins import Plugin, name_from
 from hilum.analysis.study import Study
 from hilum.bundles.bundle import Bundle, load_bundle
 from hilum.bundles.explanation import shap_values
@@ -27,12 +26,9 @@ def load_model(path: str | os.PathLike[str]) -> Plugin:
             "whose features Hilum cannot compute in the same "
             "way. Train it on a table from hilum extract."
         )
-    return Plugin(plugin_name(Path(path)), bundle.version, _Served(bundle, bundle.about.provenance).finding)
-
-
-def plugin_name(path: Path) -> str:
-    name = re.sub(r"[^a-z0-9]+", "_", path.stem.lower()).strip("_")
-    return (name if name[:1].isalpha() else f"model_{name}")[:31]
+    return Plugin(
+        name_from(Path(path).stem), bundle.version, _Served(bundle, bundle.about.provenance).finding
+    )
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,8 @@ class _Served:
         if difference := self.provenance.difference(Provenance.of(extraction, study.segmenter)):
             raise ValueError(f"It was trained with {difference}. Extract the cohort and train again.")
         values = feature_row(study, extraction, model.inputs)
+        for column, (name, factor) in self.bundle.about.clinical.items():
+            values[column] = study.clinical.get(name, np.nan) / factor
         row = np.array([[values.get(name, np.nan) for name in model.inputs]])
         known = model.feature_values(row)[0]
         missing = [name for name, value in zip(model.features, known, strict=True) if np.isnan(value)]
@@ -75,10 +73,10 @@ class _Served:
             if shap[each]
         ]
         shares = [
-            Detail(_line(f"Probability of {name}", MAX_LABEL), each)
+            Detail(one_line(f"Probability of {name}", MAX_LABEL), each)
             for name, each in zip(target.titles, probabilities[0], strict=True)
         ]
-        category = Detail(self._label, _line(target.classes[chosen], MAX_TEXT))
+        category = Detail(self._label, one_line(target.classes[chosen]))
         if binary:
             main, details = (
                 shares[1],
@@ -91,25 +89,20 @@ class _Served:
             main.value,
             flag=target.classes[chosen] in self.bundle.about.flagged,
             basis=self._basis,
-            reasons=tuple(_line(each, MAX_TEXT) for each in (*reasons, *notes)),
+            reasons=tuple(one_line(each) for each in (*reasons, *notes)),
             details=details,
+            probability=probabilities[0, about],
         )
 
     def _words(self, value: str, reasons: list[str], *, abstains: bool = False) -> Finding:
-        lines = tuple(_line(each, MAX_TEXT) for each in reasons)
+        lines = tuple(one_line(each) for each in reasons)
         return Finding(self._label, value, basis=self._basis, reasons=lines, abstains=abstains)
 
     @property
     def _label(self) -> str:
-        return _line(f"Predicted {self.bundle.model.target.column}", MAX_LABEL)
+        return one_line(f"Predicted {self.bundle.model.target.column}", MAX_LABEL)
 
     @property
     def _basis(self) -> str:
         facts = self.bundle.about
-        return _line(f"Trained model, on {facts.patients} patients; {facts.validation}", MAX_TEXT)
-
-
-def _line(text: str, limit: int) -> str:
-    """Names come from a user's table."""
-    plain = "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in text)
-    return plain if len(plain) <= limit else f"{plain[: limit - 3]}..."
+        return one_line(f"Trained model, on {facts.patients} patients; {facts.validation}")

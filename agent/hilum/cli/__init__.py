@@ -5,7 +5,19 @@ from typing import Annotated
 import typer
 
 from hilum import about
-from hilum.cli import demo, doctor, extract, features, modelling, run, serve, status, train_segmenter
+from hilum.cli import (
+    clinical,
+    demo,
+    doctor,
+    extract,
+    features,
+    modelling,
+    plugin,
+    run,
+    serve,
+    status,
+    train_segmenter,
+)
 
 app = typer.Typer(
     help=f"An open DICOM node for chest CT. {about.NOTICE}",
@@ -19,6 +31,7 @@ for command in (
     run.run,
     status.status,
     status.retry,
+    clinical.clinical,
     doctor.doctor,
     demo.demo,
     features.features,
@@ -29,6 +42,7 @@ for command in (
     train_segmenter.train_segmenter,
 ):
     app.command()(command)
+app.add_typer(plugin.app, name="plugin")
 
 
 def _show_version(wanted: bool) -> None:

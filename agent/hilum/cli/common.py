@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 if TYPE_CHECKING:
+    from hilum.analysis.setup import Setup
     from hilum.node.settings import Settings
 
 LOG_SECONDS = 30
@@ -31,6 +32,9 @@ SendTo = Annotated[
     list[str] | None, typer.Option(help="Where results go. Repeat it for several.", metavar="AE@HOST:PORT")
 ]
 Models = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of trained models to run too.")]
+Plugins = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A folder of single-file plugins to run too.")
+]
 Recipe = Annotated[
     str,
     typer.Option(metavar="NAME|FILE", help="diagnosis, covid-vs-cap, corads, severity, or your own file."),
@@ -94,6 +98,24 @@ def settings_from(config: Path | None, **options: Any) -> Settings:
 
     with explained(SettingsError):
         return load_settings(config, **options)
+
+
+def site_from(config: Path | None, models: Path | None, plugins: Path | None) -> tuple[Settings, Setup]:
+    """Without a server, a node's settings count only if they are asked for."""
+    from hilum.analysis.setup import plugin_files
+    from hilum.node.settings import Settings
+
+    for folder in filter(None, (models, plugins)):
+        if not folder.is_dir():
+            fail(f"{folder} is not a folder.")
+    settings = settings_from(config) if config else Settings.model_construct()
+    setup = settings.setup()
+    files = (*(setup.files if config else ()), *plugin_files(models, plugins))
+    return settings, setup.model_copy(update={"files": files})
+
+
+def verdict(passed: bool) -> str:
+    return typer.style("ok   ", "green") if passed else typer.style("FAULT", "red")
 
 
 def printable(value: object) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hilum.cli.common import explained
+from hilum.cli.common import SendTo, explained
 
 
 def demo(
@@ -15,9 +15,13 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where what came back is kept.")] = Path(
         "hilum-demo"
     ),
+    send_to: SendTo = None,
 ) -> None:
     """Start a node and a small PACS, send a study, and show what comes back."""
     from hilum.node.demo import DemoError, run_demo
+    from hilum.node.settings import Destination
 
+    with explained(ValueError):
+        others = [Destination.parse(each) for each in send_to or ()]
     with explained(DemoError):
-        run_demo(study, out)
+        run_demo(study, out, others)

@@ -13,6 +13,7 @@ from hilum.cli.common import (
     SendTo,
     printable,
     settings_from,
+    verdict,
 )
 
 
@@ -44,12 +45,8 @@ def doctor(
     faults = 0
     for name, check in checks(settings):
         try:
-            verdict, text = typer.style("ok   ", "green"), check()
+            passed, text = True, check()
         except Exception as error:
-            verdict, text, faults = (
-                typer.style("FAULT", "red"),
-                str(error) or type(error).__name__,
-                faults + 1,
-            )
-        typer.echo(f"{verdict}  {name}: {printable(text)}")
+            passed, text, faults = False, str(error) or type(error).__name__, faults + 1
+        typer.echo(f"{verdict(passed)}  {name}: {printable(text)}")
     raise typer.Exit(int(faults > 0))

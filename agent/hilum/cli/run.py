@@ -1,12 +1,27 @@
 """`hilum run`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hilum import about
-from hilum.cli.common import Device, Models, Segmenter, explained, fail, printable, progress_bar
+from hilum.cli.common import (
+    Device,
+    Models,
+    Plugins,
+    Segmenter,
+    explained,
+    fail,
+    printable,
+    progress_bar,
+    site_from,
+)
+
+if TYPE_CHECKING:
+    from hilum.clinical.observations import Matching
+    from hilum.imaging.series import Series
 
 
 def run(
@@ -20,27 +35,37 @@ def run(
     device: Device = None,
     segmenter: Segmenter = None,
     models: Models = None,
+    plugins: Plugins = None,
+    clinical: Annotated[
+        Path | None, typer.Option(metavar="SHEET", help="Clinical values, by patient id and date.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A node's settings file: use its plugins, models and priority rule.")
+    ] = None,
 ) -> None:
     """Analyse files, with no server. Exits with 1 if a series failed, but not if one was declined."""
-    from hilum.analysis.plugins import bundle_files
     from hilum.analysis.stopwatch import STAGES
-    from hilum.bundles.folder import plugins_with_models
+    from hilum.bundles.roster import roster
     from hilum.imaging.discovery import find_series, group_by_study
     from hilum.node.logs import configure_logging
     from hilum.reporting.batch import Batch
-    from hilum.segmentation.registry import DEFAULT
 
     configure_logging()
-    if models and not models.is_dir():
-        fail(f"{models} is not a folder.")
+    site, setup = site_from(config, models, plugins)
     with explained(), progress_bar() as show:
         series = find_series(*inputs, skip=out)
         if not series:
             fail(f"There is no DICOM or NIfTI file in {', '.join(map(str, inputs))}.")
         studies = [[each] for each in series] if every_series else group_by_study(series)
         with explained(ValueError):
+            values = _clinical_values(clinical, site.matching)
             batch = Batch(
-                out, segmenter or DEFAULT, device or "auto", plugins_with_models(bundle_files(models))
+                out,
+                segmenter or site.segmenter,
+                device or site.device,
+                values,
+                plugins=roster(setup),
+                rule=setup.priority,
             )
         failed = False
         for done, study in enumerate(studies):
@@ -61,9 +86,32 @@ def run(
     raise typer.Exit(int(failed))
 
 
+def _clinical_values(sheet: Path | None, matching: Matching) -> Callable[[Series], dict[str, float]]:
+    from hilum.clinical.observations import Subject
+    from hilum.clinical.sheet import read_observations
+    from hilum.imaging.series import DicomSeries
+
+    observations = read_observations(sheet).observations if sheet else []
+
+    def values(series: Series) -> dict[str, float]:
+        if not isinstance(series, DicomSeries):
+            return {}
+        first = series.first
+        return matching.values(Subject(first.patient_id, first.issuer, first.studied_at), observations)
+
+    return values
+
+
 def _explain(summary: dict[str, Any]) -> list[str]:
+    from hilum.analysis.findings import Detail
+
     if summary["reason"]:
         return [summary["reason"]]
     priority = summary["priority"].replace("_", " ")
     figures = f"Opacity in {summary['opacity_percent']:.1f}% of {summary['lung_ml']:.0f} ml of lung."
-    return [f"Priority: {priority}. {figures}", *summary["warnings"]]
+    findings = [
+        f"{name}: {Detail(each['label'], each['value'], each['unit']).text} ({each['label']})"
+        for name, each in summary["findings"].items()
+        if "error" not in each
+    ]
+    return [f"Priority: {priority}. {figures}", *findings, *summary["warnings"]]

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Annotated
 
 import typer
@@ -28,6 +28,9 @@ def serve(
     data: Data = None,
     send_to: SendTo = None,
     broker: Broker = None,
+    web_port: Annotated[
+        int | None, typer.Option(help="For the REST API, on loopback.", show_default="off")
+    ] = None,
     workers: Annotated[int | None, typer.Option(help="Workers to start here.", show_default="1")] = None,
     device: Device = None,
     segmenter: Segmenter = None,
@@ -40,13 +43,19 @@ def serve(
         data=data,
         send_to=send_to,
         broker=broker,
+        web_port=web_port,
         workers=workers,
         device=device,
         segmenter=segmenter,
     )
     from hilum.node.service import running_node
 
-    _until_signalled(running_node(settings))
+    services = [running_node(settings)]
+    if settings.web_port:
+        from hilum.web.server import running_web
+
+        services.append(running_web(settings))
+    _until_signalled(*services)
 
 
 def worker(
@@ -63,7 +72,7 @@ def worker(
     _until_signalled(running_workers(settings))
 
 
-def _until_signalled(service: AbstractContextManager[None]) -> None:
+def _until_signalled(*services: AbstractContextManager[None]) -> None:
     from hilum.node.ledger import LedgerError
     from hilum.node.logs import configure_logging
     from hilum.node.service import StartError
@@ -72,6 +81,8 @@ def _until_signalled(service: AbstractContextManager[None]) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with explained(StartError, LedgerError), service:
+    with explained(StartError, LedgerError), ExitStack() as stack:
+        for service in services:
+            stack.enter_context(service)
         while not stop.wait(1):
             pass

@@ -2,7 +2,9 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -51,9 +53,13 @@ class Instance:
     study_instance_uid: str
     series_instance_uid: str
     patient_id: str
+    issuer: str
     patient_name: str
     birth_date: str
     age_years: float | None
+    sex: str
+    studied_at: float | None  # seconds since the epoch
+    contrast_agent: bool
     accession_number: str
     modality: str
     manufacturer: str
@@ -98,9 +104,14 @@ def describe(dataset: Dataset, file: File) -> Instance:
         study_instance_uid=text(dataset, "StudyInstanceUID"),
         series_instance_uid=text(dataset, "SeriesInstanceUID"),
         patient_id=text(dataset, "PatientID"),
+        issuer=text(dataset, "IssuerOfPatientID"),
         patient_name=text(dataset, "PatientName"),
         birth_date=text(dataset, "PatientBirthDate"),
         age_years=_age_years(dataset),
+        sex=text(dataset, "PatientSex").upper(),
+        studied_at=_studied_at(dataset),
+        contrast_agent="ContrastBolusAgentSequence" in dataset
+        or text(dataset, "ContrastBolusAgent").upper() not in ("", "NO", "NONE"),
         accession_number=text(dataset, "AccessionNumber"),
         modality=text(dataset, "Modality"),
         manufacturer=text(dataset, "Manufacturer"),
@@ -123,6 +134,15 @@ def _age_years(dataset: Dataset) -> float | None:
     born, scanned = (re.sub(r"\D", "", text(dataset, key)) for key in ("PatientBirthDate", "StudyDate"))
     if len(born) == len(scanned) == 8 and born < scanned:
         return (int(scanned) - int(born)) / 10_000  # exact in whole years
+    return None
+
+
+def _studied_at(dataset: Dataset) -> float | None:
+    """Local time, unless the header has a zone. A date alone means its noon."""
+    date, clock = (re.sub(r"\D", "", text(dataset, key)) for key in ("StudyDate", "StudyTime"))
+    zone = text(dataset, "TimezoneOffsetFromUTC")
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(f"{date}T{clock[:6] or '12'}{zone}").timestamp()
     return None
 
 

@@ -1,6 +1,7 @@
 """From users' tables to patients, labels and features."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,8 @@ from scipy.sparse.csgraph import connected_components
 from hilum.analysis.extraction import EDITED_COLUMN, PROVENANCE_COLUMN, Provenance
 from hilum.bundles.steps import Index, Matrix
 from hilum.bundles.target import Target
+from hilum.clinical.quantities import find_quantity, split_unit
+from hilum.clinical.sheet import is_clear_sex
 from hilum.modelling.columns import CLINICAL, READER, kind_of
 from hilum.modelling.labels import classes_of, key_of, listed, spellings
 from hilum.sheets.ids import PATIENT_NAMES, loose
@@ -74,6 +77,17 @@ class Dataset:
                     f"The column {column.name!r} holds text, not numbers: {listed(column.texts)}."
                 )
         return np.column_stack([column.numbers for column in columns if column.numbers is not None])
+
+    def clinical_sources(self, names: Sequence[str]) -> dict[str, tuple[str, float]]:
+        """For each column that the node can fill, the clinical value and the factor from its unit."""
+        found = {}
+        for column in names:
+            name, unit = split_unit(column)
+            quantity = find_quantity(name)
+            if quantity and (quantity.name != "male" or is_clear_sex(name, self.table[column].texts)):
+                with suppress(ValueError):  # a unit is never guessed
+                    found[column] = quantity.name, quantity.factor(unit)
+        return found
 
     def varies(self, name: str) -> bool:
         values = self.values([name])

@@ -11,6 +11,7 @@ import numpy as np
 from hilum import about
 from hilum.bundles.model import Model
 from hilum.bundles.steps import Index
+from hilum.modelling.columns import CLINICAL, kind_of
 from hilum.modelling.dataset import Dataset
 from hilum.modelling.metrics import Estimate, Performance, Predictions, performance
 from hilum.modelling.search import Search
@@ -90,6 +91,14 @@ class Outcome:
         for key, auc in self.shortcuts.items():
             if auc.value >= TELLING_AUC:
                 found.append(f"{QUESTIONS[key]} with an AUC of {auc.value:.2f}. The model may rely on that.")
+        fed = self.data.clinical_sources(self.model.features)
+        unfed = [name for name in self.model.features if kind_of(name) == CLINICAL and name not in fed]
+        if unfed and self.servable:
+            found.append(
+                f"The node will never have {', '.join(unfed[:10])}. "
+                "It fills only columns that are named after "
+                "a clinical value and its unit, such as CRP (mg/L)."
+            )
         if edited := self.data.edited.sum():
             found.append(f"{edited} rows have edited masks. On automatic ones, the model may do worse.")
         if self.trials and not self.sites:

@@ -99,6 +99,7 @@ def train(
         patients=len(set(data.patients if len(trials) > 1 else data.patients[rows])),
         flagged=flagged,
         provenance=provenance,
+        clinical=data.clinical_sources(model.inputs),
         recipe=plan.model_dump(mode="json", by_alias=True, exclude={"extract"}) | {"seed": seed},
         univariate={
             name: [

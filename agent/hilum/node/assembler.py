@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from hilum.analysis import selection
 from hilum.imaging.errors import UnreadableError
 from hilum.imaging.series import DicomSeries
-from hilum.node import jobs, outbox
+from hilum.node import clinical, jobs, outbox
 from hilum.node.completeness import Patience, doubt
 from hilum.node.intake import Intake
 from hilum.node.settings import Settings
@@ -74,6 +74,14 @@ class Assembly:
         for candidates in patients.values():
             if any(each.row.state in UNDECIDED for each in candidates):
                 self._decide(candidates, jobs.latest_published(each.row for each in candidates))
+            for each in candidates:  # after any result is published, so that late values never hold one up
+                given = each.job and each.job.clinical
+                if each.row.state == SeriesState.ANALYSED and (given or {}) != self._clinical(each.row):
+                    log.info("Series %d: its clinical values have changed", each.row.id)
+                    jobs.start_afresh(each.row)
+
+    def _clinical(self, row: SeriesRow) -> dict[str, float]:
+        return clinical.values_for(self._session, row, self._settings.matching)
 
     def _load(self, row: SeriesRow) -> Candidate | None:
         digests = jobs.digests(self._session, row.id)
@@ -102,7 +110,7 @@ class Assembly:
         except _NotAnalysedError as pending:
             each = pending.candidate
             if not (each.job and each.job.state in ACTIVE):
-                jobs.create(each.row, each.inputs, published)
+                jobs.create(each.row, each.inputs, self._clinical(each.row), published)
             _set(each.row, SeriesState.QUEUED, None)
             return self._hold(ranked, each)
 

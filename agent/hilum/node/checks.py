@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from hilum import about
-from hilum.analysis.plugins import BrokenPlugin, bundle_files
-from hilum.bundles.folder import plugins_with_models
+from hilum.bundles.roster import roster
 from hilum.node import durable, network
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
@@ -29,6 +28,8 @@ def checks(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "broker", partial(_broker, settings)
     for destination in settings.send_to:
         yield f"destination {destination}", partial(_destination, settings, destination)
+    if settings.fhir_url:
+        yield "FHIR server", partial(_fhir, settings)
     yield "plugins", partial(_plugins, settings)
     yield "analysis", partial(_analysis, settings)
 
@@ -68,19 +69,33 @@ def _destination(settings: Settings, destination: Destination) -> str:
     return "it answers C-ECHO"
 
 
+def _fhir(settings: Settings) -> str:
+    from hilum.node.fhir_poller import server_of
+
+    return server_of(settings).describe()
+
+
 def _plugins(settings: Settings) -> str:
-    plugins = plugins_with_models(bundle_files(settings.models_folder))
+    plugins = roster(settings.setup())
     for each in plugins:
-        if isinstance(each, BrokenPlugin):
+        if each.error:
             raise CheckError(f"{each.name}: {each.error}")
-    if not plugins:
-        raise CheckError("none is installed, so no study can be assessed")
-    return ", ".join(f"{each.name} {each.version}" for each in plugins)
+    if all(each.shadow for each in plugins):
+        raise CheckError("none is live, so no study can be assessed")
+    return ", ".join(f"{each.name} {each.version}{' (shadow)' * each.shadow}" for each in plugins)
 
 
 def _analysis(settings: Settings) -> str:
-    result, device = warm_up(settings.segmenter, settings.device)
-    if not result.analysis or result.analysis.warnings or not result.analysis.study.measurements.lesion_count:
-        cause = " ".join(result.analysis.warnings) if result.analysis else result.reason
-        raise CheckError(f"the synthetic chest came out wrong. {cause}")
+    result, device = warm_up(settings.segmenter, settings.device, roster(settings.setup()))
+    if not (analysis := result.analysis) or not analysis.study.measurements.lesion_count:
+        raise CheckError(f"the synthetic chest came out wrong. {result.reason or 'No lesion was found.'}")
+    for answer in (*analysis.answers, *analysis.shadow):
+        if answer.error:
+            raise CheckError(f"the plugin {answer.plugin} failed: {answer.error}")
+    if doubts := analysis.study.coverage.warning or " ".join(analysis.study.masks.doubts):
+        raise CheckError(f"the synthetic chest came out wrong. {doubts}")
+    for name, key in settings.priority.subjects():
+        finding = result.findings.get(name)
+        if not finding or not (finding.abstains or key in finding.values()):
+            raise CheckError(f"the priority rule looks at {name}.{key}, which no finding has")
     return f"the synthetic chest and its lesions were found, on {device}. {about.WEIGHTS_LICENCE}"

@@ -5,7 +5,7 @@ import shutil
 import socket
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from pynetdicom.events import Event
 from pynetdicom.presentation import build_context
 
 from hilum import about
+from hilum.analysis.findings import Detail
 from hilum.imaging import dicomfile
 from hilum.imaging.discovery import find_series
 from hilum.imaging.series import DicomSeries
@@ -38,8 +39,14 @@ class DemoError(Exception):
     pass
 
 
-def run_demo(study: Path | None, out: Path) -> None:
+def run_demo(study: Path | None, out: Path, others: Sequence[Destination] = ()) -> None:
+    """The results also go to the `others`."""
     configure_logging()
+    for each in others:
+        try:
+            network.echo("HILUM", each)
+        except network.UnreachableError as error:
+            raise DemoError(f"{each}: {error}.") from None
     images = _load(study) if study else _synthesise()
     out.mkdir(parents=True, exist_ok=True)
     arrivals: list[tuple[float, Path]] = []
@@ -50,11 +57,13 @@ def run_demo(study: Path | None, out: Path) -> None:
             host=HOST,
             port=free_port(),
             senders=(),
-            send_to=(pacs,),
+            send_to=(pacs, *others),
             data=Path(folder),
             broker=None,
             workers=1,
             quiet_seconds=3,
+            fhir_url=None,
+            web_port=None,
         )
         ledger = Ledger(settings.data)
 
@@ -159,4 +168,9 @@ def _report(outcome: list[dict[str, Any]], data: Path, out: Path) -> None:
             for name, part in parts.items():
                 figures = f"{part['opacity_percent'] or 0:>7.1f}% of {part['ml']:.0f} ml"
                 print(f"  {name.replace('_', ' '):<20}{figures}")
+            for name, finding in summary["findings"].items():
+                said = (
+                    finding.get("error") or Detail(finding["label"], finding["value"], finding["unit"]).text
+                )
+                print(f"  {name:<20}{said}")
             print(f"  Open {kept / 'key.png'} to see it.")

@@ -3,7 +3,6 @@
 import json
 import logging
 import time
-from pathlib import Path
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -13,7 +12,8 @@ from sqlalchemy.orm import Session
 from hilum.node import durable, jobs
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
-from hilum.node.models import current_models
+from hilum.node.settings import Settings
+from hilum.node.shelf import shelve
 from hilum.node.spool import Spool
 from hilum.node.tables import ACTIVE, JobRow
 
@@ -23,8 +23,8 @@ RESEND_SECONDS = 3.0
 
 
 class Dispatcher:
-    def __init__(self, ledger: Ledger, spool: Spool, broker: Broker, models: Path) -> None:
-        self._models = models
+    def __init__(self, ledger: Ledger, spool: Spool, broker: Broker, settings: Settings) -> None:
+        self._settings = settings
         self._ledger = ledger
         self._spool = spool
         self._broker = broker
@@ -68,10 +68,12 @@ class Dispatcher:
         digests = jobs.digests(session, job.series_id)
         if jobs.inputs_of(digests) != job.inputs:
             return  # more images came, and the job is about to be cancelled
-        predecessor = None
-        if job.predecessor and job.predecessor.outcome:
-            dicom = job.predecessor.outcome["dicom"]
-            predecessor = {**dicom["sr"], "revision": dicom["revision"]}
-        models = current_models(self._models, self._spool)
-        order = {"series": job.series_id, "images": digests, "predecessor": predecessor, "models": models}
+        clinical = job.clinical or {}
+        order = {"series": job.series_id, "images": digests, "clinical": clinical, "predecessor": None}
+        order["setup"] = shelve(self._settings.setup(), self._spool)
+        if (earlier := job.predecessor) and earlier.outcome:
+            dicom = earlier.outcome["dicom"]
+            order["predecessor"] = {**dicom["sr"], "revision": dicom["revision"]}
+            if earlier.inputs == job.inputs and (earlier.clinical or {}) != clinical:
+                order["floor"] = earlier.outcome["priority"]  # a late value never lowers a priority
         durable.write_whole(self._spool.order(job.name), json.dumps(order))

@@ -114,7 +114,11 @@ def _series_row(session: Session, event: Stored) -> SeriesRow:
             study=study, series_instance_uid=uid, sender=event.sender, first_at=now, last_at=now
         )
         session.add(series)
-    series.patient_id = instance.patient_id
+    series.patient_id, series.issuer, series.studied_at = (
+        instance.patient_id,
+        instance.issuer,
+        instance.studied_at,
+    )
     series.accession_number = instance.accession_number
     series.number = instance.series_number
     series.description = instance.series_description

@@ -15,7 +15,7 @@ from hilum.node import durable
 from hilum.node.ledger import Ledger
 from hilum.node.loop import back_off
 from hilum.node.spool import Spool, digest_of
-from hilum.node.tables import ACTIVE, InstanceRow, JobRow, JobState, SeriesRow
+from hilum.node.tables import ACTIVE, InstanceRow, JobRow, JobState, SeriesRow, SeriesState
 
 log = logging.getLogger(__name__)
 
@@ -36,18 +36,26 @@ def latest_published(series: Iterable[SeriesRow]) -> JobRow | None:
     return max(published, key=lambda job: job.id, default=None)
 
 
-def create(series: SeriesRow, inputs: str, predecessor: JobRow | None) -> None:
+def create(series: SeriesRow, inputs: str, clinical: dict[str, float], predecessor: JobRow | None) -> None:
     now = time.time()
     job = JobRow(
         name=uuid.uuid4().hex,
         patient_id=series.patient_id,
         inputs=inputs,
+        clinical=clinical,
         predecessor=predecessor,
         state=JobState.QUEUED,
         queued_at=now,
         due_at=now,
     )
     series.jobs.append(job)
+
+
+def start_afresh(series: SeriesRow) -> None:
+    """Its published result stands until a new one replaces it."""
+    for job in series.jobs:
+        job.state = JobState.CANCELLED
+    series.state, series.reason, series.study.due_at = SeriesState.QUEUED, None, time.time()
 
 
 class Watcher:

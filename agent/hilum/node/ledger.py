@@ -33,9 +33,16 @@ class Ledger:
     def existing(cls, data: Path) -> Ledger:
         if not (data / FILE_NAME).exists():
             raise LedgerError(f"No node has run with the data folder {data}. Name the right one with --data.")
-        return cls(data)
+        ledger = cls(data)
+        with ledger.read() as session:
+            revision = (
+                session.connection().exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+            )
+        if revision != str(len(list(MIGRATIONS.glob("versions/v*.py")))):  # Alembic is slow to import
+            ledger.migrate()
+        return ledger
 
-    def migrate(self) -> None:
+    def migrate(self, revision: str = "head") -> None:
         from alembic import command, config, util
 
         self.path.touch(mode=0o600)
@@ -44,7 +51,7 @@ class Ledger:
         with self.write() as session:
             options.attributes["connection"] = session.connection()
             try:
-                command.upgrade(options, "head")
+                command.upgrade(options, revision)
             except util.CommandError as error:
                 raise LedgerError(f"{self.path} was written by a newer Hilum: {error}") from None
 

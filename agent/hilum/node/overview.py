@@ -1,13 +1,12 @@
 """What an administrator sees of the ledger, and how they ask for another try."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hilum.analysis.findings import Priority
+from hilum.analysis.priority import Priority
 from hilum.node import jobs
 from hilum.node.ledger import LedgerError
 from hilum.node.tables import (
@@ -55,7 +54,7 @@ def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
     if trouble := next((each for each in owed if each.error), None):
         reasons.insert(0, f"{trouble.file} is not at {trouble.destination}: {trouble.error}.")
     if standing and row.state != SeriesState.ANALYSED:
-        reasons.append("The result for its earlier images stands.")
+        reasons.append("Its earlier result stands.")
     for other in sorted({job.patient_id for job in row.jobs if job.published_at} - {row.patient_id}):
         reasons.append(f"An earlier result went out under the patient id {other!r}: remove it from the PACS.")
 
@@ -112,8 +111,6 @@ def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
             if series_ids and not owed and (standing := _standing_result(row)):
                 for delivery in standing.deliveries:  # so that even an unchanged result goes out again
                     session.delete(delivery)
-            for job in row.jobs:
-                job.state = JobState.CANCELLED
-            row.state, row.reason, row.study.due_at = SeriesState.QUEUED, None, time.time()
+            jobs.start_afresh(row)
             analyses += 1
     return analyses, deliveries

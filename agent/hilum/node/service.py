@@ -1,5 +1,6 @@
 """Putting the node together."""
 
+import json
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ from hilum.node.ledger import Ledger
 from hilum.node.loop import Loop
 from hilum.node.receiver import Closed, Receiver, Stored
 from hilum.node.settings import Settings
+from hilum.node.shelf import shelve
 from hilum.node.spool import Spool
 from hilum.node.supervisor import Supervisor
 
@@ -43,13 +45,15 @@ def running_node(settings: Settings) -> Iterator[None]:
             raise StartError(f"Another node is using the data folder {settings.data}.")
         stack.enter_context(lock)
         spool.create(queue_kind(settings.broker_url))
-        settings.models_folder.mkdir(exist_ok=True)
+        for folder in (settings.models_folder, settings.plugins_folder):
+            folder.mkdir(exist_ok=True)
+        durable.write_whole(spool.setup, json.dumps(shelve(settings.setup(), spool)))
         ledger.migrate()
         with ledger.write() as session:
             outbox.readdress(session, settings.send_to)
 
         broker = Broker(settings.data, settings.broker_url)
-        followers = [Loop("dispatcher", Dispatcher(ledger, spool, broker, settings.models_folder).step)]
+        followers = [Loop("dispatcher", Dispatcher(ledger, spool, broker, settings).step)]
         for destination in settings.send_to:
             followers.append(
                 Loop("outbox", outbox.Courier(ledger, spool, settings.ae_title, destination).step)
@@ -78,6 +82,10 @@ def running_node(settings: Settings) -> Iterator[None]:
             ) from None
         for loop in (*followers, decisions):
             _start(stack, loop)
+        if settings.fhir_url:
+            from hilum.node.fhir_poller import FhirPoller
+
+            _start(stack, Loop("FHIR poller", FhirPoller(ledger, settings).step))
         stack.enter_context(running_workers(settings))
         stack.callback(receiver.stop)
 
@@ -93,7 +101,7 @@ def running_node(settings: Settings) -> Iterator[None]:
         log.info(
             "Results go to %s", ", ".join(map(str, settings.send_to)) or "the data folder only: see --send-to"
         )
-        log.info("Trained models go into %s", settings.models_folder)
+        log.info("Trained models go into its folder models, and single-file plugins into plugins")
         log.info(about.WEIGHTS_LICENCE)
         yield
 

@@ -10,6 +10,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from hilum.analysis.priority import Rule
+from hilum.analysis.setup import Setup, plugin_files
+from hilum.clinical.observations import Matching
+
 DEFAULT_FILE = Path("hilum.toml")
 
 
@@ -61,10 +65,15 @@ class Sender(NamedTuple):
         return self.ae_title in ("*", ae_title.strip()) and peer in self.network
 
 
+def _texts(value: object) -> list[str]:
+    """A list, or in the environment its entries between commas."""
+    texts = value if isinstance(value, list | tuple) else filter(str.strip, str(value).split(","))
+    return [str(text).strip() for text in texts]
+
+
 def _list_of(kind: type[Destination | Sender]) -> BeforeValidator:
     def parse(value: object) -> list[Destination | Sender]:
-        texts = value if isinstance(value, list | tuple) else filter(str.strip, str(value).split(","))
-        return list(dict.fromkeys(kind.parse(str(text)) for text in texts))
+        return list(dict.fromkeys(map(kind.parse, _texts(value))))
 
     return BeforeValidator(parse)
 
@@ -83,6 +92,16 @@ def _is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
+def _fhir_url(url: str) -> str:
+    parts = urlsplit(url)
+    if not parts.hostname or parts.scheme not in (
+        "https",
+        "http" if _is_loopback(parts.hostname) else "https",
+    ):
+        raise ValueError("patient ids go to it, so it must start with https://, or with http:// on loopback")
+    return url
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="HILUM_", env_ignore_empty=True, extra="forbid", frozen=True)
 
@@ -98,10 +117,28 @@ class Settings(BaseSettings):
     segmenter: str = "hilum"
     quiet_seconds: float = Field(default=30, gt=0, le=3600)
 
+    plugins: dict[str, dict[str, Any]] = {}
+    shadow: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_texts)] = ()
+    priority: Rule = Rule()
+
+    issuer: str = ""
+    clinical_hours_before: float = Field(default=48, ge=0, le=24 * 90)
+    clinical_hours_after: float = Field(default=24, ge=0, le=24 * 90)
+    fhir_url: Annotated[str, AfterValidator(_fhir_url)] | None = None
+    fhir_token: SecretStr | None = None
+    fhir_systems: dict[str, str] = {}
+    fhir_minutes: float = Field(default=5, gt=0)
+    web_port: int | None = Field(default=None, ge=1, le=65535)
+    api_token: SecretStr | None = Field(default=None, min_length=16)
+
     @model_validator(mode="after")
     def _keep_strangers_out(self) -> Self:
         if self.host and not self.senders and not _is_loopback(self.host):
             raise ValueError("host: name the allowed senders before listening beyond loopback")
+        if self.web_port and not self.api_token:
+            raise ValueError("web_port: set api_token too, to a secret of 16 characters or more")
+        if self.fhir_url and not self.fhir_systems:
+            raise ValueError("fhir_systems: name the identifier system of your patient ids")
         return self
 
     @property
@@ -111,6 +148,19 @@ class Settings(BaseSettings):
     @property
     def models_folder(self) -> Path:
         return self.data / "models"
+
+    @property
+    def plugins_folder(self) -> Path:
+        return self.data / "plugins"
+
+    @property
+    def matching(self) -> Matching:
+        return Matching(self.issuer, self.clinical_hours_before, self.clinical_hours_after)
+
+    def setup(self) -> Setup:
+        """With the files that the two folders hold now."""
+        files = plugin_files(self.models_folder, self.plugins_folder)
+        return Setup(plugins=self.plugins, shadow=self.shadow, priority=self.priority, files=files)
 
     @property
     def broker_url(self) -> str | None:
@@ -134,7 +184,8 @@ def load_settings(file: Path | None = None, **options: Any) -> Settings:
 
 
 def _explain(error: Any) -> str:
-    key = f"{error['loc'][0]}: " if error["loc"] else ""
-    if error["type"] == "extra_forbidden":
+    path = error["loc"][: 2 if error["loc"][:1] == ("priority",) else 1]
+    key = f"{'.'.join(path)}: " if path else ""
+    if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
         return f"{key}there is no such setting. The settings are {', '.join(Settings.model_fields)}."
     return f"{key}{error['msg'].removeprefix('Value error, ')}."

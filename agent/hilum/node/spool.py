@@ -20,7 +20,8 @@ class Spool:
         self.results = self.root / "results"
         self.workers = self.root / "workers"  # locked by each warm worker
         self.cohorts = self.root / "cohorts"  # the cases of `hilum extract` that are under way
-        self.models = self.root / "models"  # a copy of each bundle that a job was given
+        self.shelf = self.root / "shelf"  # a copy of each bundle and plugin file that a job was given
+        self.setup = self.root / "setup.json"  # what a worker warms up with
         self.queue_kind = self.root / "queue-kind"  # a worker on the other kind would wait for ever
         self._id = self.root / "id"
 

@@ -2,13 +2,11 @@
 
 import json
 import logging
-import os
-import signal
 import subprocess
-import sys
 import time
 from contextlib import suppress
 
+from hilum.lifeline import end_child, start_child
 from hilum.node.loop import back_off
 from hilum.node.settings import Settings
 
@@ -28,16 +26,12 @@ class Supervisor:
 
     def step(self) -> float:
         if self._process is None:
-            # Its own session shields it from Ctrl-C, and -P keeps the working folder off its path.
-            command = [sys.executable, "-P", "-m", "hilum.node.worker"]
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=sys.__stderr__, bufsize=0, start_new_session=True
-            )
+            self._process = start_child("hilum.node.worker")
             self._started_at = time.monotonic()
             assert self._process.stdin
             self._process.stdin.write(f"{self._briefing}\n".encode())
         elif (code := self._process.poll()) is not None:
-            _bury(self._process)
+            end_child(self._process)
             self._process = None
             self._failures = (
                 1 if time.monotonic() - self._started_at > HEALTHY_SECONDS else self._failures + 1
@@ -53,11 +47,4 @@ class Supervisor:
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(DRAIN_SECONDS)
-            _bury(process)
-
-
-def _bury(process: subprocess.Popen[bytes]) -> None:
-    """End a worker, with any processes that its plugins started."""
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
+            end_child(process)

@@ -57,7 +57,9 @@ class SeriesRow(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     study_id: Mapped[int] = mapped_column(ForeignKey("study.id"))
     series_instance_uid: Mapped[str]
-    patient_id: Mapped[str]
+    patient_id: Mapped[str] = mapped_column(index=True)
+    issuer: Mapped[str | None]
+    studied_at: Mapped[float | None]
     accession_number: Mapped[str]
     number: Mapped[str]
     description: Mapped[str]
@@ -91,6 +93,7 @@ class JobRow(Table):
     series_id: Mapped[int] = mapped_column(ForeignKey("series.id"), index=True)
     patient_id: Mapped[str]
     inputs: Mapped[str]  # a digest of the images' digests
+    clinical: Mapped[dict[str, float] | None] = mapped_column(JSON)
     predecessor_id: Mapped[int | None] = mapped_column(ForeignKey("job.id"))
     state: Mapped[str] = mapped_column(index=True)
     attempts: Mapped[int] = mapped_column(default=0)
@@ -125,3 +128,16 @@ class DeliveryRow(Table):
     error: Mapped[str | None]
 
     job: Mapped[JobRow] = relationship(back_populates="deliveries")
+
+
+class ObservationRow(Table):
+    """A clinical value, in Hilum's name and unit for it."""
+
+    __tablename__ = "observation"
+
+    patient_id: Mapped[str] = mapped_column(primary_key=True)
+    issuer: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    taken_at: Mapped[float] = mapped_column(primary_key=True)
+    value: Mapped[float]
+    source: Mapped[str]

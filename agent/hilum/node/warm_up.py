@@ -1,16 +1,18 @@
 """Taking the synthetic chest down the whole road, so that no patient waits for a model or a compiler."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from hilum.analysis.pipeline import analyse
+from hilum.analysis.plugins import Plugin
 from hilum.analysis.result import Result
-from hilum.phantom import chest
+from hilum.phantom import CLINICAL, chest
 from hilum.phantom.series import ct_series, save_series
 from hilum.reporting.outputs import write_outputs
 
 
-def warm_up(segmenter: str, device: str) -> tuple[Result, str]:
+def warm_up(segmenter: str, device: str, plugins: Sequence[Plugin]) -> tuple[Result, str]:
     """Also returns the name of the device in use. Raises `ValueError` if either choice cannot be had."""
     name = device
     if device != "cpu":  # where another package's segmenter may not need torch
@@ -20,6 +22,6 @@ def warm_up(segmenter: str, device: str) -> tuple[Result, str]:
     volume = chest(pixel_mm=2, step_mm=5)
     with tempfile.TemporaryDirectory() as folder:
         series = save_series(ct_series(volume.hu, volume.affine), Path(folder))
-        result = analyse(series, segmenter=segmenter, device=device)
+        result = analyse(series, segmenter=segmenter, device=device, plugins=plugins, clinical=CLINICAL)
         write_outputs(result, Path(folder, "out"), nifti=False)
     return result, name

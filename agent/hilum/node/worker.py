@@ -6,13 +6,12 @@ import logging
 import os
 import re
 import shutil
-import signal
 import socket
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,13 +19,16 @@ from typing import Any
 from celery import signals
 
 from hilum.analysis.pipeline import analyse, examine
+from hilum.analysis.priority import Priority
 from hilum.analysis.result import Result
-from hilum.bundles.folder import plugins_with_models
+from hilum.bundles.roster import roster
 from hilum.imaging.header import read_header
 from hilum.imaging.series import DicomSeries
+from hilum.lifeline import end_with_parent
 from hilum.node import cohort_jobs, durable
 from hilum.node.broker import EXTRACT_TASK, TASK, TIME_LIMIT_SECONDS, Broker, queue_kind
 from hilum.node.logs import configure_logging
+from hilum.node.shelf import unshelve
 from hilum.node.spool import Spool
 from hilum.node.warm_up import warm_up
 from hilum.reporting.edition import Predecessor
@@ -77,8 +79,16 @@ def _produce(spool: Spool, job: str, run: Analyser) -> None:
 
     order = json.loads(spool.order(job).read_text("utf-8"))
     series = DicomSeries(read_header(spool.image(order["series"], digest)) for digest in order["images"])
-    plugins = plugins_with_models(spool.models / name for name in order.get("models", ()))
-    result = run(series, plugins=plugins, progress=check_wanted)
+    setup = unshelve(order.get("setup", {}), spool)
+    result = run(
+        series,
+        plugins=roster(setup),
+        rule=setup.priority,
+        clinical=order.get("clinical"),
+        progress=check_wanted,
+    )
+    if result.analysis and "floor" in order:
+        result = replace(result, analysis=replace(result.analysis, floor=Priority(order["floor"])))
     check_wanted("encode")
     scratch = spool.results / f".{job}"
     shutil.rmtree(scratch, ignore_errors=True)
@@ -94,13 +104,14 @@ def _produce(spool: Spool, job: str, run: Analyser) -> None:
 def main() -> None:
     """The supervisor writes the settings to standard input, which keeps a password off the command line."""
     settings = json.loads(sys.stdin.readline())
-    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    end_with_parent()
     configure_logging()
     data, segmenter, device = Path(settings["data"]), settings["segmenter"], settings["device"]
     spool = Spool(data)
     try:
         with _time_limit():
-            description = warm_up(segmenter, device)[1]
+            known = spool.setup.exists() and unshelve(json.loads(spool.setup.read_text("utf-8")), spool)
+            description = warm_up(segmenter, device, roster(known) if known else ())[1]
     except ValueError as error:
         sys.exit(f"The worker cannot start. {error}")
     if not spool.exists():
@@ -138,12 +149,6 @@ def _take_jobs(broker: Broker, spool: Spool, description: str, **choices: Any) -
     broker.app.Worker(
         hostname=name, queues=[spool.queue_name], pool_cls="solo", concurrency=1, **quiet
     ).start()
-
-
-def _exit_with_supervisor() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -2,4 +2,6 @@
 
 from hilum.phantom.anatomy import LESIONS, Lesion, chest
 
-__all__ = ["LESIONS", "Lesion", "chest"]
+CLINICAL = {"age": 62, "male": 1, "spo2": 95, "platelets": 208, "urea": 5.8}
+
+__all__ = ["CLINICAL", "LESIONS", "Lesion", "chest"]

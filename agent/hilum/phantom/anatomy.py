@@ -33,22 +33,35 @@ LESIONS = (
 )
 
 
-def chest(
+class Drawn(NamedTuple):
+    """With the truth: where the lungs are, and the density of the lesion at each voxel, or 0."""
+
+    volume: Volume
+    lungs: NDArray[np.bool_]
+    lesions: NDArray[np.int16]
+
+
+def chest(lesions: Sequence[Lesion] = LESIONS, **options: Any) -> Volume:
+    return draw_chest(lesions, **options).volume
+
+
+def draw_chest(
     lesions: Sequence[Lesion] = LESIONS,
     *,
     pixel_mm: float = 1.0,
     step_mm: float = 2.5,
     span_mm: tuple[float, float] = (-30, 290),
     seed: int = 0,
-) -> Volume:
+) -> Drawn:
     random = np.random.default_rng(seed)
     across = np.arange(-FIELD_MM / 2, FIELD_MM / 2, pixel_mm, dtype=np.float32)
     levels = np.arange(*span_mm, step_mm)
     x, y = across[None, :], across[:, None]
     vessels = _vessels(random)
     hu = np.empty((len(levels), len(across), len(across)), np.int16)
-    for plane, z in zip(hu, levels.tolist(), strict=True):
-        image, lungs = _section(x, y, z)
+    truth = np.zeros(hu.shape, bool), np.zeros_like(hu)
+    for plane, lungs, marks, z in zip(hu, *truth, levels.tolist(), strict=True):
+        image, lungs[:] = _section(x, y, z)
         tissue = np.full_like(image, LUNG) + 0.2 * y
         mottle = (
             ndimage.gaussian_filter(random.standard_normal(image.shape, np.float32), 2 / pixel_mm) / pixel_mm
@@ -58,12 +71,13 @@ def chest(
                 distance = np.sqrt((x - cx) ** 2 + (y - cy) ** 2 + (z - cz) ** 2) / radius
                 distance += 0.12 * np.sin(x / 7 + z / 11) * np.cos(y / 8 - z / 9)
                 tissue += np.clip((1 - distance) * 6, 0, 1) * (density + 450 * mottle - tissue)
+                marks[lungs & (distance < 0.92)] = density
         _draw_vessels(tissue, vessels, z, step_mm, pixel_mm)
         image = ndimage.gaussian_filter(np.where(lungs, tissue + 90 * mottle, image), 0.7 / pixel_mm)
         plane[:] = (image + 14 * random.standard_normal(image.shape, np.float32)).clip(-1024)
     affine = np.diag([pixel_mm, pixel_mm, step_mm, 1.0])
     affine[:3, 3] = across[0], across[0], levels[0]
-    return Volume(hu, affine)
+    return Drawn(Volume(hu, affine), *truth)
 
 
 def _section(x: Array, y: Array, z: float) -> tuple[Array, Array]:

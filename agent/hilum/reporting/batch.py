@@ -2,13 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hilum.analysis.pipeline import analyse, analyse_study, load_segmenter
-from hilum.analysis.plugins import BrokenPlugin, Plugin
 from hilum.analysis.result import Result, Status
 from hilum.analysis.stopwatch import Progress
 from hilum.imaging.discovery import series_key
@@ -19,21 +18,27 @@ from hilum.segmentation.registry import DEFAULT
 
 class Batch:
     def __init__(
-        self, out: Path, segmenter: str, device: str, plugins: Sequence[Plugin | BrokenPlugin]
+        self,
+        out: Path,
+        segmenter: str,
+        device: str,
+        clinical: Callable[[Series], Mapping[str, float]],
+        **choices: Any,
     ) -> None:
-        """Raises `ValueError` if there is no such segmenter or device."""
+        """Raises `ValueError` if there is no such segmenter or device. `choices` are for `analyse`."""
         if segmenter != DEFAULT or device not in ("auto", "cpu"):
             load_segmenter(segmenter, device)
         out.mkdir(parents=True, exist_ok=True)
         self._out = out
-        self._analyse = partial(analyse, segmenter=segmenter, device=device, plugins=plugins)
+        self._analyse: Callable[..., Result] = partial(analyse, segmenter=segmenter, device=device, **choices)
+        self._clinical = clinical
 
     def process(self, study: Sequence[Series], progress: Progress) -> Iterator[tuple[Path, dict[str, Any]]]:
         """The folder and the summary of each series."""
 
         def attempt(series: Series) -> Result:
             try:
-                return self._analyse(series, progress=progress)
+                return self._analyse(series, clinical=self._clinical(series), progress=progress)
             except Exception as error:
                 return _failure(series, error)
 

@@ -1,10 +1,15 @@
 """Codes, and the nine segments with their colours."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import cycle
 
+import numpy as np
+from numpy.typing import NDArray
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from hilum.analysis.findings import Answer
 from hilum.imaging.volume import Labels
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
 
@@ -67,6 +72,27 @@ SEGMENTS = (
     Segment(Opacity.GROUND_GLASS, "Ground glass", codes.DCM.GroundGlassOpacity, (255, 205, 50)),
     Segment(Opacity.CONSOLIDATION, "Consolidation", CONSOLIDATION, (245, 85, 60)),
 )
+
+
+@dataclass(frozen=True, eq=False)
+class PluginSegment:
+    """A plugin's own mask. It follows the nine in the SEG."""
+
+    answer: Answer
+    label: str
+    concept: Code
+    colour: Colour
+    mask: NDArray[np.bool_]
+
+
+def plugin_segments(answers: Iterable[Answer]) -> list[PluginSegment]:
+    colours = cycle([(230, 110, 255), (0, 230, 200), (255, 140, 0), (180, 255, 60)])
+    return [
+        PluginSegment(answer, label, private(f"{answer.plugin}.mask{place}", label), next(colours), mask)
+        for answer in answers
+        if answer.finding
+        for place, (label, mask) in enumerate(answer.finding.masks.items(), 1)
+    ]
 
 
 def segment_of(part: Lung | Lobe | Opacity) -> Segment:

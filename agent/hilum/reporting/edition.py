@@ -12,6 +12,7 @@ from pydicom import Dataset
 from hilum import about
 from hilum.analysis.result import Analysis
 from hilum.imaging.stack import Slice, Stack
+from hilum.reporting.concepts import SEGMENTS, plugin_segments
 from hilum.reporting.source_header import UTF8, source_header
 from hilum.reporting.summary import describe
 
@@ -41,6 +42,7 @@ class Edition:
         self.analysis = analysis
         self.stack = stack
         self.predecessor = predecessor
+        self.plugin_segments = dict(enumerate(plugin_segments(analysis.answers), len(SEGMENTS) + 1))
         self.revision = predecessor.revision + 1 if predecessor else 1
         self.comments = " ".join([about.NOTICE, about.SCOPE, *analysis.warnings])[:10_000]
         first = stack.slices[0].instance

@@ -1,14 +1,15 @@
 """The key image: one picture that any PACS shows. It holds no patient identifier."""
 
-import textwrap
 from functools import cache
+from itertools import batched
 
 from anyascii import anyascii
 from PIL import Image, ImageDraw, ImageFont
 
 from hilum import about
-from hilum.analysis.findings import Priority
+from hilum.analysis.findings import Answer, one_line
 from hilum.analysis.measurements import Extent
+from hilum.analysis.priority import Priority
 from hilum.analysis.result import Analysis
 from hilum.reporting.concepts import Colour, segment_of
 from hilum.reporting.overlays import draw_views, key_slices
@@ -18,6 +19,8 @@ WIDTH, MARGIN, GAP = 1440, 24, 8
 VIEW, CAPTION = (424, 320), 26
 PANEL = MARGIN + 2 * (VIEW[0] + GAP) + 20
 RIGHT = WIDTH - MARGIN
+COLUMNS, GUTTER = 3, 36
+MAX_DETAILS, MAX_REASONS = 5, 3  # the SR has them all
 BACKGROUND, RULE = (14, 17, 22), (46, 53, 64)
 TEXT, DIM, AMBER = (236, 239, 243), (150, 159, 171), (255, 190, 70)
 BADGES = {
@@ -57,14 +60,13 @@ def render_key_image(analysis: Analysis, *, replaces: bool = False) -> Image.Ima
         *analysis.warnings,
         *(["Replaces Hilum's earlier result for this study."] if replaces else []),
     ]
-    lines = sum(2 + len(each.finding.details) for each in analysis.answers if each.finding)
-    page = Page(1000 + 200 * len(warnings) + 80 * lines)  # cropped below
+    page = Page(1000 + 200 * len(warnings) + 1000 * -(-len(analysis.answers) // COLUMNS))  # cropped below
     _headline(page, analysis)
     top = 106
     for warning in warnings:
         top = page.paragraph(MARGIN, top, warning, 22, AMBER, RIGHT - MARGIN) + 4
     top -= 6
-    bottom = max(_views(page, analysis, top), _findings(page, analysis, _table(page, analysis, top)))
+    bottom = _findings(page, analysis, max(_views(page, analysis, top), _table(page, analysis, top)) + 14)
     page.write(MARGIN, bottom + 26, about.NOTICE, 20)
     page.write(RIGHT, bottom + 26, f"{about.NAME} {about.VERSION}", 16, DIM, "rm")
     page.write(MARGIN, bottom + 54, about.SCOPE, 16, DIM)
@@ -153,20 +155,34 @@ def _row(page: Page, y: int, extent: Extent, size: int) -> None:
 
 
 def _findings(page: Page, analysis: Analysis, y: int) -> int:
-    for answer in analysis.answers:
-        if (finding := answer.finding) is None:
-            continue
-        page.draw.line((PANEL, y, RIGHT, y), RULE)
-        y += 26
-        for detail in (finding, *finding.details.values()):
-            colour = AMBER if detail is finding and finding.flag else TEXT
-            if _font(22).getlength(f"{detail.label}   {detail.text}") > RIGHT - PANEL:
-                text = f"{detail.label}: {textwrap.shorten(detail.text, 120, placeholder='...')}"
-                y = page.paragraph(PANEL, y, text, 19, colour, RIGHT - PANEL) + 6
-                continue
-            page.write(PANEL, y, detail.label, 21, colour)
-            page.write(RIGHT, y, detail.text, 22, colour, "rm")
-            y += 34
-        credit = ". ".join(filter(None, [finding.basis[:160], f"{answer.plugin} {answer.version}"]))
-        y = page.paragraph(PANEL, y - 4, credit, 15, DIM, RIGHT - PANEL)
+    width = (RIGHT - MARGIN + GUTTER) // COLUMNS
+    answers = sorted(
+        (each for each in analysis.answers if each.finding), key=lambda each: each.plugin != "diagnosis"
+    )
+    for row in batched(answers, COLUMNS, strict=False):
+        y = max(
+            [
+                _finding(page, each, MARGIN + place * width, y, width - GUTTER)
+                for place, each in enumerate(row)
+            ]
+        )
     return y
+
+
+def _finding(page: Page, answer: Answer, x: int, y: int, width: int) -> int:
+    finding = answer.finding
+    assert finding
+    page.draw.line((x, y, x + width, y), RULE)
+    y += 24
+    for detail in (finding, *list(finding.details.values())[:MAX_DETAILS]):
+        size, colour = (21, AMBER if finding.flag else TEXT) if detail is finding else (18, TEXT)
+        if _font(size).getlength(f"{detail.label}   {detail.text}") > width:
+            y = page.paragraph(x, y, f"{detail.label}: {one_line(detail.text, 120)}", size, colour, width) + 4
+        else:
+            page.write(x, y, detail.label, size, colour)
+            page.write(x + width, y, detail.text, size, colour, "rm")
+            y += size + 9
+    for reason in finding.reasons[:MAX_REASONS]:
+        y = page.paragraph(x, y, one_line(reason, 200), 15, TEXT, width) + 2
+    credit = ". ".join(filter(None, [one_line(finding.basis, 200), f"{answer.plugin} {answer.version}"]))
+    return page.paragraph(x, y + 2, credit, 15, DIM, width)

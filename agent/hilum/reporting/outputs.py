@@ -8,8 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hilum.analysis.result import Analysis, Result
 from hilum.analysis.stopwatch import stage
+from hilum.imaging.volume import Labels
+from hilum.reporting.concepts import plugin_segments
 from hilum.reporting.edition import Edition, Predecessor
 from hilum.reporting.key_image import render_key_image
 from hilum.reporting.secondary_capture import build_secondary_capture
@@ -31,8 +35,9 @@ def write_outputs(
     """Write every output of a result, `result.json` last, and return the contents of that file."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    for name in FILES:  # an earlier run's masks must not sit beside this run's result
-        (folder / name).unlink(missing_ok=True)
+    # An earlier run's masks must not sit beside this run's result.
+    for path in (*(folder / name for name in FILES), *folder.glob("*.mask[0-9]*.nii.gz")):
+        path.unlink(missing_ok=True)
     extra = {}
     if result.analysis:
         with stage("encode", result.seconds):
@@ -53,7 +58,12 @@ def _write_analysis(
         tasks.append(lambda: edition.save(build_sr(edition), folder / "sr.dcm"))
     tasks.append(partial(_write_key_image, analysis, edition, folder))
     if nifti:
-        tasks += [partial(_write_mask, analysis, name, folder) for name in MASKS]
+        masks = {name: getattr(analysis.study.masks, name) for name in MASKS}
+        masks |= {each.concept.value: each.mask.view(np.uint8) for each in plugin_segments(analysis.answers)}
+        tasks += [
+            partial(_write_mask, analysis, labels, folder / f"{name}.nii.gz")
+            for name, labels in masks.items()
+        ]
     with ThreadPoolExecutor(len(tasks)) as pool:
         for future in [pool.submit(task) for task in tasks]:
             future.result()
@@ -67,9 +77,7 @@ def _write_key_image(analysis: Analysis, edition: Edition | None, folder: Path) 
         edition.save(build_secondary_capture(edition, picture), folder / "key.dcm")
 
 
-def _write_mask(analysis: Analysis, name: str, folder: Path) -> None:
+def _write_mask(analysis: Analysis, labels: Labels, path: Path) -> None:
     from hilum.imaging.nifti import write_labels  # the node writes none, and need not load nibabel
 
-    write_labels(
-        folder / f"{name}.nii.gz", getattr(analysis.study.masks, name), analysis.scan.grid, analysis.notice
-    )
+    write_labels(path, labels, analysis.scan.grid, analysis.notice)

@@ -1,5 +1,7 @@
 """The DICOM Segmentation: binary, uncompressed and on the source pixel grid, as most viewers need."""
 
+from typing import Any
+
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset, FileMetaDataset
@@ -8,7 +10,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian
 from pydicom.valuerep import format_number_as_ds
 
 from hilum import about
-from hilum.reporting.concepts import SEGMENTS, Segment
+from hilum.reporting.concepts import ABNORMALITY, SEGMENTS, PluginSegment, Segment
 from hilum.reporting.edition import Edition
 from hilum.reporting.seg_frames import fill_frames
 from hilum.segmentation.masks import Opacity
@@ -18,13 +20,15 @@ def build_seg(edition: Edition) -> Dataset:
     """highdicom writes the object for one slice, and `fill_frames` extends it to all of them."""
     stack, analysis = edition.stack, edition.analysis
     _, rows, columns = stack.grid.shape
-    sample = np.zeros((1, rows, columns, len(SEGMENTS)), np.uint8)
+    descriptions = [_describe(edition, number, each) for number, each in enumerate(SEGMENTS, 1)]
+    descriptions += [_describe_plugins(edition, *each) for each in edition.plugin_segments.items()]
+    sample = np.zeros((1, rows, columns, len(descriptions)), np.uint8)
     sample[0, 0, 0] = 1
     seg = hd.seg.Segmentation(
         source_images=[_source_image(edition)],
         pixel_array=sample,
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=[_describe(edition, number, each) for number, each in enumerate(SEGMENTS, 1)],
+        segment_descriptions=descriptions,
         content_label="HILUM",
         content_description=analysis.notice,
         transfer_syntax_uid=ExplicitVRLittleEndian,
@@ -62,22 +66,40 @@ def _source_image(edition: Edition) -> Dataset:
     return image
 
 
-def _describe(edition: Edition, number: int, segment: Segment) -> hd.seg.SegmentDescription:
-    description = hd.seg.SegmentDescription(
+def _description(
+    edition: Edition, number: int, segment: Segment | PluginSegment, name: str, version: str, **more: Any
+) -> hd.seg.SegmentDescription:
+    return hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=segment.label,
-        segmented_property_category=segment.category,
         segmented_property_type=segment.concept,
         algorithm_type=hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
         algorithm_identification=hd.AlgorithmIdentificationSequence(
-            name=about.NAME,
-            family=codes.DCM.ArtificialIntelligence,
-            version=edition.analysis.versions["segmenter"],
+            name=name, family=codes.DCM.ArtificialIntelligence, version=version
         ),
         tracking_id=segment.label,
         tracking_uid=edition.uid("segment", number),
-        anatomic_regions=[codes.SCT.Lung] if isinstance(segment.part, Opacity) else None,
         display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
+        **more,
+    )
+
+
+def _describe_plugins(edition: Edition, number: int, segment: PluginSegment) -> hd.seg.SegmentDescription:
+    answer = segment.answer
+    return _description(
+        edition, number, segment, answer.plugin, answer.version, segmented_property_category=ABNORMALITY
+    )
+
+
+def _describe(edition: Edition, number: int, segment: Segment) -> hd.seg.SegmentDescription:
+    description = _description(
+        edition,
+        number,
+        segment,
+        about.NAME,
+        edition.analysis.versions["segmenter"],
+        segmented_property_category=segment.category,
+        anatomic_regions=[codes.SCT.Lung] if isinstance(segment.part, Opacity) else None,
     )
     if segment.laterality:
         modifier = hd.sr.CodedConcept.from_code(segment.laterality)

@@ -45,10 +45,12 @@ def fill_frames(seg: Dataset, edition: Edition) -> Dataset:
     frames: list[tuple[int, int]] = []
     packed: list[bytes] = []
     spare = np.zeros(0, bool)  # frames follow each other bit by bit, not byte by byte
-    for number, segment in enumerate(SEGMENTS, 1):
-        planes = stack.grid.to_source(segment.labels(masks))
+    sources = [(segment.labels(masks), int(segment.part)) for segment in SEGMENTS]
+    sources += [(segment.mask.view(np.uint8), 1) for segment in edition.plugin_segments.values()]
+    for number, (labels, label) in enumerate(sources, 1):
+        planes = stack.grid.to_source(labels)
         for index, plane in enumerate(stack.plane_of_slice):
-            bits = (planes[plane] == int(segment.part)).ravel()
+            bits = (planes[plane] == label).ravel()
             if bits.any():
                 bits = np.concatenate([spare, bits]) if len(spare) else bits
                 whole = len(bits) - len(bits) % 8

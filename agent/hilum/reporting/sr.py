@@ -1,8 +1,10 @@
 """The TID 1500 measurement report."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import highdicom as hd
+import numpy as np
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
@@ -12,7 +14,7 @@ from hilum import about
 from hilum.analysis.findings import Answer, Detail
 from hilum.analysis.measurements import Extent, Measurements
 from hilum.analysis.study import DEFAULT_RADIOMICS
-from hilum.reporting.concepts import SCHEME, SEGMENTS, Segment, private, unit
+from hilum.reporting.concepts import ABNORMALITY, SCHEME, SEGMENTS, PluginSegment, Segment, private, unit
 from hilum.reporting.edition import Edition, derive_uid
 from hilum.reporting.radiomics_codes import feature_concept, feature_unit
 from hilum.segmentation.masks import Lobe, Lung, Opacity
@@ -20,6 +22,7 @@ from hilum.segmentation.masks import Lobe, Lung, Opacity
 CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
 INVOLVEMENT = private("involvement", "Involvement by opacity")
 PRIORITY = private("priority", "Suggested worklist priority")
+PROBABILITY = private("probability", "Probability")
 WARNING = private("warning", "Warning")
 
 Item = hd.sr.ContentItem
@@ -36,6 +39,7 @@ def build_sr(edition: Edition) -> Dataset:
         *(_finding_group(edition, answer) for answer in analysis.answers if answer.finding),
         _group(edition, "Both lungs", algorithm, _both_lungs(measured)),
         *(_segment_group(edition, number, each, algorithm) for number, each in enumerate(SEGMENTS, 1)),
+        *(_plugin_segment_group(edition, *each) for each in edition.plugin_segments.items()),
         _radiomics_group(edition),
     ]
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid=derive_uid("device"), name=about.NAME)
@@ -74,6 +78,7 @@ def _summary(edition: Edition) -> list[Item]:
     items = [
         _text(codes.DCM.Comment, f"{about.NOTICE} {about.SCOPE}"),
         hd.sr.CodeContentItem(PRIORITY, priority, CONTAINS),
+        *(_text(private("raised_by", "Raised by"), reason) for reason in analysis.verdict[1]),
         *(_text(WARNING, warning) for warning in analysis.warnings),
     ]
     if edition.predecessor:
@@ -87,6 +92,7 @@ def _finding_group(edition: Edition, answer: Answer) -> Group:
     items = [
         _detail(answer.plugin, finding),
         *(_detail(f"{answer.plugin}.{key}", detail) for key, detail in finding.details.items()),
+        *([] if finding.probability is None else [_number(PROBABILITY, finding.probability, "")]),
         _detail("flag", Detail("Raises priority", finding.flag)),
         *([_text(private("basis", "Basis"), finding.basis)] if finding.basis else []),
         *(_text(private("reason", "Reason"), reason) for reason in finding.reasons),
@@ -129,6 +135,28 @@ def _segment_group(
         ml = total.ground_glass_ml if part is Opacity.GROUND_GLASS else total.consolidation_ml
         items = [_number(codes.SCT.Volume, round(ml, 3), "ml")]
     site = codes.SCT.Lung if isinstance(part, Opacity) else segment.concept
+    sites = [hd.sr.FindingSite(site, segment.laterality)]
+    return _volumetric(
+        edition,
+        number,
+        segment,
+        items,
+        finding_category=segment.category,
+        finding_sites=sites,
+        algorithm_id=algorithm,
+    )
+
+
+def _plugin_segment_group(edition: Edition, number: int, segment: PluginSegment) -> VolumetricGroup:
+    ml = np.count_nonzero(segment.mask) * edition.analysis.study.volume.voxel_ml
+    algorithm = hd.sr.AlgorithmIdentification(segment.answer.plugin, segment.answer.version)
+    items = [_number(codes.SCT.Volume, round(ml, 3), "ml")]
+    return _volumetric(edition, number, segment, items, finding_category=ABNORMALITY, algorithm_id=algorithm)
+
+
+def _volumetric(
+    edition: Edition, number: int, segment: Segment | PluginSegment, items: list[Item], **more: Any
+) -> VolumetricGroup:
     group = VolumetricGroup(
         tracking_identifier=hd.sr.TrackingIdentifier(edition.uid("segment", number), segment.label),
         referenced_segment=hd.sr.ReferencedSegment(
@@ -137,10 +165,8 @@ def _segment_group(
             number,
             source_series=hd.sr.SourceSeriesForSegmentation(edition.source_series_uid),
         ),
-        finding_category=segment.category,
         finding_type=segment.concept,
-        finding_sites=[hd.sr.FindingSite(site, segment.laterality)],
-        algorithm_id=algorithm,
+        **more,
     )
     group[0].ContentSequence.extend(items)
     return group
@@ -182,6 +208,8 @@ def _group(
 
 def _detail(code: str, detail: Detail) -> Item:
     name = private(code, detail.label)
+    if detail.code:
+        return hd.sr.CodeContentItem(name, Code(*detail.code, detail.text), CONTAINS)
     return (
         _text(name, detail.value)
         if isinstance(detail.value, str)

@@ -1,7 +1,10 @@
 """A result as the contents of `result.json`."""
 
+import hashlib
 from dataclasses import asdict
 from typing import Any
+
+import numpy as np
 
 from hilum import about
 from hilum.analysis.findings import Answer
@@ -25,11 +28,14 @@ def summarise(result: Result) -> dict[str, Any]:
         "findings": {},
     }
     if result.analysis:
-        summary |= describe(result.analysis)
+        analysis = result.analysis
+        shadow = {answer.plugin: _finding(answer, analysis) for answer in analysis.shadow}
+        summary |= describe(analysis) | {"clinical": dict(analysis.study.clinical), "shadow": shadow}
     return summary | {"seconds": result.seconds}
 
 
 def describe(analysis: Analysis) -> dict[str, Any]:
+    """All that shapes what is sent."""
     measured, coverage = analysis.study.measurements, analysis.study.coverage
     total = _extent(measured.total)
     return {
@@ -38,7 +44,9 @@ def describe(analysis: Analysis) -> dict[str, Any]:
         "incomplete": not coverage.complete,
         "reach": asdict(coverage.reach),
         "warnings": analysis.warnings,
-        "findings": {answer.plugin: _finding(answer) for answer in analysis.answers},
+        "findings": {answer.plugin: _finding(answer, analysis) for answer in analysis.answers},
+        "priority": analysis.priority,
+        "priority_reasons": analysis.verdict[1],
         "lungs": {lung.name.lower(): _extent(extent) for lung, extent in measured.lungs.items()},
         "lobes": {lobe.name.lower(): _extent(extent) for lobe, extent in measured.lobes.items()},
         "hu_bands": {band: round(percent, 3) for band, percent in measured.hu_bands.items()},
@@ -55,12 +63,14 @@ def _extent(extent: Extent) -> dict[str, float | None]:
     return {name: value and round(value, 3) for name, value in values.items()}
 
 
-def _finding(answer: Answer) -> dict[str, Any]:
+def _finding(answer: Answer, analysis: Analysis) -> dict[str, Any]:
     if (finding := answer.finding) is None:
         return {"version": answer.version, "error": answer.error}
-    fields = ("label", "value", "unit", "flag", "urgent", "basis", "reasons")
-    return {
-        **{key: detail.value for key, detail in finding.details.items()},
-        **{name: getattr(finding, name) for name in fields},
-        "version": answer.version,
+    masks = {
+        name: {
+            "ml": round(np.count_nonzero(mask) * analysis.study.volume.voxel_ml, 3),
+            "digest": hashlib.sha256(np.packbits(mask).tobytes()).hexdigest()[:16],
+        }
+        for name, mask in finding.masks.items()
     }
+    return ({"masks": masks} if masks else {}) | finding.values() | {"version": answer.version}

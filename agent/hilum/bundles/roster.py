@@ -1,0 +1,85 @@
+"""All the plugins that a site runs: installed ones, single files and bundles, with its settings."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from hilum.analysis.findings import Finding, one_line
+from hilum.analysis.hosting.host import Host
+from hilum.analysis.installed import installed_plugins, with_unique_names
+from hilum.analysis.plugins import Plugin, name_from
+from hilum.analysis.setup import Setup
+from hilum.analysis.study import Study
+from hilum.bundles.serving import load_model
+
+log = logging.getLogger(__name__)
+
+_loaded: dict[tuple[Path, int], Host | Plugin] = {}  # by file and its time
+
+
+def roster(setup: Setup) -> tuple[Plugin, ...]:
+    """What cannot run fails each study visibly. A plugin may take the bundle of its name."""
+    sources = _sources(setup.files)
+    written = (plugin for each in sources if isinstance(each, Host) for plugin in each.plugins)
+    plugins = {each.name: each for each in with_unique_names([*installed_plugins(), *written])}
+    others = []
+    for model in with_unique_names(each for each in sources if isinstance(each, Plugin)):
+        if (taker := plugins.get(model.name)) and "site_model" in taker.takes:
+            plugins[model.name] = replace(
+                taker,
+                version=f"{taker.version}+{model.version}",
+                site_model=partial(_ask, model),
+                error=model.error,
+            )
+        else:
+            others.append(model)
+    found = with_unique_names([*plugins.values(), *others])
+    # A misspelt name must not send a shadow plugin's findings, or leave a setting without effect.
+    names = {each.name for each in found}
+    strange = [
+        Plugin.broken(name_from(name), "the settings name it, but there is no such plugin")
+        for name in {*setup.shadow, *setup.plugins} - names
+    ]
+    return with_unique_names(
+        [
+            *(
+                replace(each, options=setup.plugins.get(each.name, {}), shadow=each.name in setup.shadow)
+                for each in found
+            ),
+            *strange,
+        ]
+    )
+
+
+def _ask(model: Plugin, study: Study) -> Finding:
+    """A site's model that fails abstains, so that the rest of its plugin's finding stands."""
+    answer = model.answer(study)
+    reason = one_line(f"The site's model failed: {answer.error}")
+    return answer.finding or Finding(
+        "The site's model", "not assessed", basis="Trained model", reasons=(reason,), abstains=True
+    )
+
+
+def _sources(files: tuple[Path, ...]) -> list[Host | Plugin]:
+    keys = [(path, path.stat().st_mtime_ns if path.exists() else 0) for path in files]
+    for key in _loaded.keys() - keys:
+        if isinstance(gone := _loaded.pop(key), Host):
+            gone.close()
+    for key in keys:
+        if key not in _loaded:
+            _loaded[key] = _load(key[0])
+    return [_loaded[key] for key in keys]
+
+
+def _load(path: Path) -> Host | Plugin:
+    if path.suffix.lower() == ".py":
+        return Host(path.stem, str(path.absolute()))
+    try:
+        model = load_model(path)
+    except (OSError, ValueError) as error:
+        cause = "It cannot be read." if isinstance(error, OSError) else error
+        log.error("The bundle %s is refused. %s", path.name, cause)
+        return Plugin.broken(name_from(path.stem), f"its bundle is refused. {cause}")
+    log.info("The model %s %s is live", model.name, model.version)
+    return model

@@ -1,0 +1,1 @@
+"""Clinical values: what they are called, their units, and which belong to a study."""
