@@ -4,7 +4,7 @@ TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install demo test bench
+.PHONY: install demo test mypy pytest bench
 
 install: .venv/installed
 
@@ -15,8 +15,13 @@ test: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
+	$(MAKE) --no-print-directory --jobs 2 mypy pytest
+
+mypy:
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+pytest:
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 bench: .venv/developing
 	$(BIN)/python -m benchmarks.node "$${STUDY:-../shared/dicom/covid-ricord-1a-082}"

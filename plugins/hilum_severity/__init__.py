@@ -25,7 +25,6 @@ def severity(study: Study, site_model: SiteModel | None = None) -> Finding:
     scores = _with(
         scores,
         "trained model",
-        "The risks hold only if COVID-19 is confirmed.",
         risk=Detail("Risk from extent, if COVID-19 is confirmed", 100 * risk_from_extent(percent), "%"),
     )
     if site_model:

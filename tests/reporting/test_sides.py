@@ -29,12 +29,17 @@ LAYOUTS = {
 GROUND_GLASS, LEFT_LUNG, RIGHT_LUNG = 8, 1, 2
 
 
+@pytest.mark.usefixtures("by_rule")
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_left_lesion_stays_left(tmp_path, layout):
     images = ct_series(*LAYOUTS[layout](small_chest(LEFT_LESION)))
     images = [as_multiframe(images)] if layout == "multiframe" else images
     out = tmp_path / "out"
-    summary = write_outputs(analyse(save_series(images, tmp_path / "ct")), out)
+    # Every layout is one volume by the time it is segmented, so the networks need see only two.
+    segmenter = "hilum" if layout in ("FFDL", "tilted") else "rule"
+    summary = write_outputs(
+        analyse(save_series(images, tmp_path / "ct"), segmenter=segmenter, plugins=()), out
+    )
 
     assert summary["lungs"]["left"]["opacity_percent"] > 4
     assert summary["lungs"]["right"]["opacity_percent"] < 1

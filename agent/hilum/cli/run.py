@@ -110,8 +110,8 @@ def _explain(summary: dict[str, Any]) -> list[str]:
     priority = summary["priority"].replace("_", " ")
     figures = f"Opacity in {summary['opacity_percent']:.1f}% of {summary['lung_ml']:.0f} ml of lung."
     findings = [
-        f"{name}: {Detail(each['label'], each['value'], each['unit']).text} ({each['label']})"
-        for name, each in summary["findings"].items()
+        f"{each['label']}: {Detail(each['label'], each['value'], each['unit']).text}"
+        for each in summary["findings"].values()
         if "error" not in each
     ]
     return [f"Priority: {priority}. {figures}", *findings, *summary["warnings"]]

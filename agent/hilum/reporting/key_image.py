@@ -19,8 +19,8 @@ WIDTH, MARGIN, GAP = 1440, 24, 8
 VIEW, CAPTION = (424, 320), 26
 PANEL = MARGIN + 2 * (VIEW[0] + GAP) + 20
 RIGHT = WIDTH - MARGIN
-COLUMNS, GUTTER = 3, 36
-MAX_DETAILS, MAX_REASONS = 5, 3  # the SR has them all
+COLUMNS, GUTTER = 2, 48
+MAX_DETAILS, MAX_REASONS = 6, 4  # the SR has them all
 BACKGROUND, RULE = (14, 17, 22), (46, 53, 64)
 TEXT, DIM, AMBER = (236, 239, 243), (150, 159, 171), (255, 190, 70)
 BADGES = {
@@ -60,13 +60,13 @@ def render_key_image(analysis: Analysis, *, replaces: bool = False) -> Image.Ima
         *analysis.warnings,
         *(["Replaces Hilum's earlier result for this study."] if replaces else []),
     ]
-    page = Page(1000 + 200 * len(warnings) + 1000 * -(-len(analysis.answers) // COLUMNS))  # cropped below
+    page = Page(1000 + 200 * len(warnings) + 600 * len(analysis.answers))  # cropped below
     _headline(page, analysis)
     top = 106
     for warning in warnings:
         top = page.paragraph(MARGIN, top, warning, 22, AMBER, RIGHT - MARGIN) + 4
     top -= 6
-    bottom = _findings(page, analysis, max(_views(page, analysis, top), _table(page, analysis, top)) + 14)
+    bottom = _findings(page, analysis, _table(page, analysis, top), _views(page, analysis, top))
     page.write(MARGIN, bottom + 26, about.NOTICE, 20)
     page.write(RIGHT, bottom + 26, f"{about.NAME} {about.VERSION}", 16, DIM, "rm")
     page.write(MARGIN, bottom + 54, about.SCOPE, 16, DIM)
@@ -154,17 +154,16 @@ def _row(page: Page, y: int, extent: Extent, size: int) -> None:
             x += length
 
 
-def _findings(page: Page, analysis: Analysis, y: int) -> int:
-    width = (RIGHT - MARGIN + GUTTER) // COLUMNS
+def _findings(page: Page, analysis: Analysis, under_table: int, under_views: int) -> int:
+    """One beside the pictures, and the others below them."""
     answers = sorted(
         (each for each in analysis.answers if each.finding), key=lambda each: each.plugin != "diagnosis"
     )
-    for row in batched(answers, COLUMNS, strict=False):
+    beside = _finding(page, answers[0], PANEL, under_table, RIGHT - PANEL) if answers else under_table
+    y, width = max(beside, under_views + 14), (RIGHT - MARGIN + GUTTER) // COLUMNS
+    for row in batched(answers[1:], COLUMNS, strict=False):
         y = max(
-            [
-                _finding(page, each, MARGIN + place * width, y, width - GUTTER)
-                for place, each in enumerate(row)
-            ]
+            _finding(page, each, MARGIN + place * width, y, width - GUTTER) for place, each in enumerate(row)
         )
     return y
 
@@ -175,7 +174,7 @@ def _finding(page: Page, answer: Answer, x: int, y: int, width: int) -> int:
     page.draw.line((x, y, x + width, y), RULE)
     y += 24
     for detail in (finding, *list(finding.details.values())[:MAX_DETAILS]):
-        size, colour = (21, AMBER if finding.flag else TEXT) if detail is finding else (18, TEXT)
+        size, colour = (22, AMBER if finding.flag else TEXT) if detail is finding else (19, TEXT)
         if _font(size).getlength(f"{detail.label}   {detail.text}") > width:
             y = page.paragraph(x, y, f"{detail.label}: {one_line(detail.text, 120)}", size, colour, width) + 4
         else:
@@ -183,6 +182,6 @@ def _finding(page: Page, answer: Answer, x: int, y: int, width: int) -> int:
             page.write(x + width, y, detail.text, size, colour, "rm")
             y += size + 9
     for reason in finding.reasons[:MAX_REASONS]:
-        y = page.paragraph(x, y, one_line(reason, 200), 15, TEXT, width) + 2
+        y = page.paragraph(x, y, one_line(reason, 200), 17, TEXT, width) + 2
     credit = ". ".join(filter(None, [one_line(finding.basis, 200), f"{answer.plugin} {answer.version}"]))
     return page.paragraph(x, y + 2, credit, 15, DIM, width)
