@@ -1,10 +1,11 @@
 """A child process that ends with its parent, however that one ends."""
 
+import fcntl
 import os
+import select
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 
 
@@ -24,11 +25,12 @@ def end_child(process: subprocess.Popen[bytes]) -> None:
 
 
 def end_with_parent() -> None:
-    """In the child: standard input closes when the parent is gone."""
+    """In the child, once it has read its input: the kernel kills its group when that pipe closes.
 
-    def watch() -> None:
-        while os.read(0, 1):
-            pass
+    A thread could not do this for a process that is stuck in native code.
+    """
+    fcntl.fcntl(0, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
+    if select.select([0], [], [], 0)[0]:  # it has closed already
         os.killpg(os.getpid(), signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()

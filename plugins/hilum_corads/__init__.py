@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from hilum import Detail, Finding, SiteModel, Study, plugin
-from hilum_corads.signs import UNSEEN, Signs, measure_signs
+from hilum_corads.signs import NOISE_ML, UNSEEN, Signs, measure_signs
 
 SUSPICION = ("cannot be read", "very low", "low", "equivocal", "high", "very high")
 FLAG_FROM = 4
@@ -41,7 +41,7 @@ def unreadable(study: Study) -> str | None:
 
 def category_of(signs: Signs) -> tuple[int, str]:
     if not signs.present:
-        return 1, "There is no more opacity than the segmenter marks in clear lungs."
+        return 1, f"Opacities are under Hilum's limit of {NOISE_ML} ml, so a small lesion is not ruled out."
     if signs.lobar or signs.nodular:
         return 2, "This points to another infection."
     if signs.diffuse or not (signs.ground_glass and signs.multifocal):

@@ -54,7 +54,7 @@ def measure_signs(study: Study) -> Signs:
         focus.ml * focus.consolidation_share for focus in near if focus.peripheral_share >= 0.4
     )
     return Signs(
-        present=total.opacity_ml >= NOISE_ML or any(focus.ml >= 3 for focus in rounded),
+        present=total.opacity_ml >= NOISE_ML or len(rounded) > 1 or any(focus.ml >= 3 for focus in rounded),
         ground_glass=bool(hazy),
         near_pleura=bool(near),
         multifocal=len(hazy) > 1,

@@ -29,7 +29,7 @@ def test_only_the_patients_own_valid_observations_are_taken():
 
     patients = patient("1", ODD_ID), patient("2", "a"), patient("3", ODD_ID, "urn:other")
     observations = [
-        observation("1", "3094-0", 10, "mg/dL"),
+        observation("1/_history/2", "3094-0", 10, "mg/dL"),
         observation("2", "777-3", 100, "10*9/L"),
         observation("1", "59408-5", 70, "%", status="entered-in-error"),
         observation("1", "1988-5", 5, "mg/L", when="2023-01-01"),
@@ -39,7 +39,8 @@ def test_only_the_patients_own_valid_observations_are_taken():
         assert fetch() == ({"urea": 3.57}, 1)
         assert fhir.requests[0] == ({"identifier": [rf"{SYSTEM}|a\,b\|c&patient=2"]}, "Bearer t")
         fhir.resources.append(patient("4", ODD_ID))
-        assert fetch() == ({}, 0)
+        with pytest.raises(FhirError, match="it has 2 patients"):
+            fetch()
         fhir.next_url = other.url
         with pytest.raises(FhirError, match="another server"):
             fetch()

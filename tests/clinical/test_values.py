@@ -64,11 +64,15 @@ def test_sheets_as_laboratories_export_them(tmp_path, text):
         (" (mmol/L)", "", "urea needs a unit"),
         ("mmol/L", "mg/L", "urea is not in 'mg/L'"),
         (",95,", ",0.95,", r"line 2, column 'SpO2 \(%\)': spo2 cannot be 0.95"),
-        ("2024-03-31", "03/04/2024", "the day or the month first"),
+        ("2024-03-31", "03/04/2024", "in another order"),
+        ("2024-03-31 14:05", "14:05 03/04/2024", "in another order"),
+        ("2024-03-31", "24-03-31", "in another order"),
+        ("14:05", "14:05 EST", "unknown zone"),
+        ("patient_id", "id", "needs the columns patient_id"),
         ("2024-03-31 ", "", "not a whole date"),
         ("patient_id", "name", "Names are never used"),
         ("0042", "", "no patient id"),
-        ("5.8\n", "5.8\n0042,2024-03-31 14:05,90,\n", "another spo2 for the same time"),
+        ("5.8\n", "5.8\n0042,2024-03-31 14:05,90,\n", "another spo2 for the same patient"),
         ("SpO2 (%)", "sex", "write M or F"),
     ],
 )
@@ -77,8 +81,24 @@ def test_a_doubtful_sheet_is_refused(tmp_path, old, new, cause):
         read(tmp_path, CLEAN.replace(old, new))
 
 
+def test_what_is_no_value_is_passed_over_by_name(tmp_path):
+    rows = [
+        "crp,,positive,,",
+        "sex,,U,,",
+        "lymphocytes,,25,%,",
+        "spo2,,70,%,entered-in-error",
+        "spo2,,95,%,final",
+        "K,6298-4,4,,",
+    ]
+    text = "patient_id,date,test,loinc,value,unit,status\n" + "".join(f"1,2024-03-31,{row}\n" for row in rows)
+    observations, passed_over = read(tmp_path, text)
+    assert [(each.name, each.value) for each in observations] == [("spo2", 95)]
+    assert passed_over == ["crp in line 2", "sex in line 3", "lymphocytes in line 4", "6298-4"]
+    assert time_of("2024-03-31 10:00 UTC+2") == time_of("2024-03-31T08:00Z")
+
+
 def test_other_dates_in_the_column_say_which_comes_first(tmp_path):
-    rows = read(tmp_path, "id,date,spo2\n1,03/04/2024,95\n2,13/04/2024,95\n").observations
+    rows = read(tmp_path, "mrn,date,spo2\n1,03/04/2024,95\n2,13/04/2024,95\n").observations
     assert rows[0].taken_at == datetime(2024, 4, 3, 12).timestamp()
 
 

@@ -60,6 +60,7 @@ def test_a_cohort_with_faults_in_it_survives_a_dead_worker_and_resumes(tmp_path,
     save(half, root / "edited/opacities.nii.gz")
     save(half[1:], root / "misfit/opacities.nii.gz")
     save(small_chest().hu[:5], root / "short.nii")
+    stray = save(half, root / "masks/7_lungs_edited.nii")
     ids = ["7", "again", "edited", "misfit", "short", "=gone"]
     (root / "labels.csv").write_text(
         "Cohort;;\nID;Sick;CRP\n" + "".join(f"{each};yes;<0,5\n" for each in ids)
@@ -84,6 +85,7 @@ def test_a_cohort_with_faults_in_it_survives_a_dead_worker_and_resumes(tmp_path,
         ("short", "declined"),
         ("=gone", "failed"),
     ]
+    assert summary.unused_masks == [stray]
     assert "opacities.nii.gz: It is not on the grid" in summary.left_out[0][2]
     assert "'=gone,failed," in (tmp_path / "table.failed.csv").read_text()
 

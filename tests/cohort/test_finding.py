@@ -18,7 +18,7 @@ def lay_out(root, *names):
             (root / name).touch()
         else:
             save_series(noise_images((1, 2, 2), PatientID=f"of {name}"), root / name)
-    return find_scans(root, lambda _: None)
+    return find_scans(root, lambda _: None)[0]
 
 
 def paired(root, scans, *ids, header="id"):
@@ -36,13 +36,13 @@ def test_an_id_is_a_folder_or_file_at_any_depth_with_or_without_its_zeros(tmp_pa
 
 
 def test_a_series_folder_is_never_taken_for_another_patient(tmp_path):
-    scans = lay_out(tmp_path, "1/2", "2/3")
+    scans = lay_out(tmp_path, "1/2", "2/3", "7/3", "8/2")
     assert paired(tmp_path, scans, "1", "2", "3") == [[f"{each}/0001.dcm"] for each in ("1/2", "2/3")] + [[]]
 
 
 def test_an_id_with_two_scans_gets_both_so_that_it_can_be_refused(tmp_path):
-    scans = lay_out(tmp_path, "a/first", "a/second", "b/7.nii", "c/7.nii")
-    assert list(map(len, paired(tmp_path, scans, "a", "7"))) == [2, 2]
+    scans = lay_out(tmp_path, "a/first", "a/second", "b/x.nii", "c/x.nii")
+    assert list(map(len, paired(tmp_path, scans, "a", "x"))) == [2, 2]
     assert own_ids(scans, tmp_path) == ["first", "second", "b", "c"]
 
 
@@ -54,7 +54,7 @@ def test_studies_in_one_heap_or_a_zip_answer_to_their_headers(tmp_path):
                 image.save_as(tmp_path / "one", enforce_file_format=True)
                 member.write((tmp_path / "one").read_bytes())
     (tmp_path / "one").unlink()
-    scans = find_scans(tmp_path, lambda _: None)
+    scans, _ = find_scans(tmp_path, lambda _: None)
     (tmp_path / "labels.csv").write_text("id,sick\np2,1\n1,0\n")
     found = scans_of_rows(*read_labels(tmp_path / "labels.csv", None), scans, tmp_path)
     assert [[scan.patient[0] for scan in each] for each in found] == [["P2"], ["P1"]]

@@ -12,11 +12,12 @@ from sklearn.utils.estimator_checks import check_estimator
 from hilum.bundles.steps import run
 from hilum.modelling import AnovaFilter, CorrelationFilter, Projection, RecipeClassifier, load_recipe, splits
 from hilum.modelling import recipe as recipes
-from hilum.modelling.candidates import quietly
+from hilum.modelling.candidates import Builder, quietly
 from hilum.modelling.freezing import freeze
 from hilum.modelling.rankings import rankings
 from hilum.modelling.samplers import build_sampler, ratios
-from tests.modelling.tables import arrays, recipe, searched
+from hilum.modelling.search import Search
+from tests.modelling.tables import arrays, recipe, searched, target
 
 SELECTORS, SAMPLERS, CLASSIFIERS = (
     get_args(each.__value__) for each in (recipes.Selector, recipes.Sampler, recipes.Classifier)
@@ -112,6 +113,19 @@ def test_the_one_deviation_rule_prefers_the_simpler_setting():
     assert np.mean(ruled.scores[ruled.winner]) >= np.mean(best) - np.std(best, ddof=1) / 5**0.5
 
 
+def test_a_grid_may_say_none_and_use_a_librarys_own_words():
+    assert_frozen_alike(recipe(classifiers=["tree"], grids={"tree": {"max_depth": ["none"]}}), 2)
+    assert_frozen_alike(recipe(classifiers=["svm"], grids={"svm": {"gamma": ["scale"]}}), 2)
+
+
+def test_a_set_that_is_constant_in_training_stops_no_other():
+    x, y = arrays()
+    x[:, 7] = np.nan
+    sets = {"lab": np.array([7]), "all": np.arange(8)}
+    search = Search(Builder(recipe(), 0), x, y, np.arange(90), target(), sets, jobs=1)
+    assert (search.winner.method.features, len(search.failures)) == ("all", 1)
+
+
 def test_a_model_that_fails_is_listed_and_the_others_go_on():
     search = searched(recipe(classifiers=["knn", "lda"], grids={"knn": {"n_neighbors": [500]}}), *arrays())
     assert search.winner.method.classifier == "lda"
@@ -179,6 +193,7 @@ def test_the_shipped_recipes_have_the_studies_models():
         ('[search]\nclassifiers = ["rf"]', "search.classifiers: Input should be 'logistic'"),
         ("[search", "cannot be read as TOML"),
         ('[search]\nclassifiers = ["mlp"]\ngrids.mlp.activation = ["tanh"]', "'activation', which is not"),
+        ("[search]\ngrids.logistic.C = [-1]", "cannot have C = -1"),
         ('[extract]\nradiomics = "covid"', "no preset 'covid'"),
     ],
 )

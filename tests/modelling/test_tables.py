@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from hilum.analysis.extraction import Provenance
 from hilum.modelling.training_data import load_training_data
 from tests.modelling.tables import cohort, recipe
 
@@ -27,10 +28,19 @@ def test_ids_sites_and_other_labels_never_become_features():
         "CO-RADS": Y,
         "Reader 2": Y,
         "diagnostics_Mask-original_VoxelNum": NOISE,
+        "No.": AGE,
+        "Pat. Nr.": np.arange(90) * 1000,
+        "Every third": RANDOM.permutation(270)[:90],
+        "kvp": [120] * 90,
         "Lfd": RANDOM.permutation(90),
         "comment": [f"note {row}" for row in range(90)],
     }
-    clinical = {"age": AGE, "Sex": RANDOM.choice(["M", "f"], 90), "body_mass_index": NOISE}
+    clinical = {
+        "age": AGE,
+        "Sex": RANDOM.choice(["M", "f"], 90),
+        "body_mass_index": NOISE,
+        "No. of lobes": AGE % 5,
+    }
     data, features = load(TABLE | others | clinical)
     assert data.names == [*FEATURES, *clinical]
     assert set(features.unused) == {"id", "sick", *others}
@@ -82,6 +92,7 @@ def test_rows_are_one_patient_by_their_patient_id_or_by_one_scan():
 @pytest.mark.parametrize(
     ("where", "keep"),
     [
+        (["Age in years>=50"], AGE >= 50),
         (["age>=50"], AGE >= 50),
         (["ward = a,B", "age < 80"], (np.arange(90) % 5 < 2) & (AGE < 80)),
         (["ward != 'c' and age > 30"], (np.arange(90) % 5 != 2) & (AGE > 30)),
@@ -90,7 +101,7 @@ def test_rows_are_one_patient_by_their_patient_id_or_by_one_scan():
     ],
 )
 def test_where(where, keep):
-    data, _ = load(TABLE | {"age": AGE, "ward": list("abcde") * 18}, where=where)
+    data, _ = load(TABLE | {"age": AGE, "Age in years": AGE, "ward": list("abcde") * 18}, where=where)
     assert list(map(int, data.ids)) == np.flatnonzero(keep).tolist()
 
 
@@ -101,6 +112,9 @@ def test_where(where, keep):
         (["1.0", "0", "1"], {}, "binary", ("0", "1")),
         (["severe", "non-severe", "Non severe"], {}, "binary", ("Non severe", "severe")),
         (["COVID-19", "CAP", "CAP"], {}, "binary", ("CAP", "COVID-19")),
+        (["+", "-", "-"], {}, "binary", ("-", "+")),
+        (["N", "M", "F"], {"order": ["N", "M", "F"]}, "ordinal", ("N", "M", "F")),
+        (["0", "<50%", ">50%"], {"order": ["0", "<50%", ">50%"]}, "ordinal", ("0", "<50%", ">50%")),
         (["a", "b", "c"], {}, "multiclass", ("a", "b", "c")),
         (["a", "b", "c"], {"positive": ["A"]}, "binary", ("b or c", "a")),
         (["a", "b", "c"], {"order": ["c", "a", "b"]}, "ordinal", ("c", "a", "b")),
@@ -111,6 +125,31 @@ def test_where(where, keep):
 def test_labels_as_people_write_them(values, options, kind, classes):
     found = load(cohort(signal=0) | {"sick": values * 30}, **options)[0].target
     assert (found.kind, found.classes) == (kind, classes)
+
+
+@pytest.mark.parametrize("name", ["pat_id", "PID", "Patient No.", "PatientName", "participant_id"])
+def test_any_id_that_repeats_keeps_its_rows_together(name):
+    assert len(set(load(TABLE | {name: np.arange(90) % 45})[0].patients)) == 45
+
+
+def test_scans_share_their_patients_row_of_another_table():
+    scans = TABLE | {"patient_id": np.arange(90) // 3}
+    data, _ = load({"patient_id": np.arange(30), "age": AGE[:30]}, scans)
+    assert (data.ids, data.values(["age"]).ravel().tolist()) == (TABLE["id"], np.repeat(AGE[:30], 3).tolist())
+    assert len(set(data.patients)) == 30  # each has both classes
+
+
+def test_letters_and_limits_stay_apart():
+    data, features = load(TABLE | {"place": list("NSEWF") * 18, "old": ["<65", ">=65"] * 45}, site="place")
+    assert (len(set(data.sites)), features.unused["old"]) == (5, "text")
+
+
+def test_a_users_column_that_starts_like_an_extracted_one_is_checked():
+    provenance = Provenance.of(recipe().extract.resolve(), "1").model_dump_json()
+    table = TABLE | {"hilum_extraction": [provenance] * 90, "lungs_original_glcm_Perfect": Y + NOISE / 100}
+    assert "lungs_original_glcm_Perfect" in load(table)[0].names
+    with pytest.raises(ValueError, match="lungs_affected"):
+        load(table | {"lungs_affected": Y})
 
 
 def test_a_balanced_cohort():
@@ -149,5 +188,8 @@ def test_tables_that_disagree_are_refused():
 def test_the_real_tables_keep_their_labels_out(shared):
     folder = shared / "tables/ictcf"
     data, features = load(folder / "radiomics.csv.gz", folder / "clinical.csv.gz", label="severe")
-    assert (len(data.names), len(data.y) - len(set(data.patients))) == (501, 3)
+    assert (
+        len(data.names) + list(features.unused.values()).count("constant or empty"),
+        len(data.y) - len(set(data.patients)),
+    ) == (501, 3)
     assert {"morbidity", "covid", "death", "pcr", "ct_read", "hospital", "scan_group"} < set(features.unused)

@@ -44,6 +44,7 @@ def hospital(seed):
         HOSTILE: np.where(random.random(120) < 0.1 + 0.3 * y, np.nan, random.normal(size=120) + y),
         "place": np.where(random.random(120) < 0.2 + 0.3 * y, "<b>North", "South"),
         "reader_1": y,
+        "reader_1_confidence": random.integers(0, 3, 120),
         "reader_2": np.where(np.arange(120) < 30, 0, y),
         "automatic_original_glcm_F0": table["original_glcm_F0"],
     }
@@ -116,6 +117,11 @@ def test_evaluation_repeats_the_test_and_leaves_training_patients_out(trained, t
     again, first = (json.loads((each / "metrics.json").read_text()) for each in (tmp_path, trained))
     assert again["test"] == first["test"]
     assert not (tmp_path / "figures/stale.svg").exists()
+    q = [
+        {(row["Feature"], row["Endpoint"], row["q"]) for row in rows(each / "tables/univariate.csv")}
+        for each in (tmp_path, trained)
+    ]
+    assert q[0] < q[1]
 
 
 @pytest.mark.parametrize(
@@ -240,6 +246,14 @@ def test_shap_values_are_near_the_exact_ones_and_add_up():
     assert shap.sum() == pytest.approx(
         model.probabilities(x)[2, 1] - run(model.steps, model.background)[:, 1].mean()
     )
+
+
+@pytest.mark.parametrize("form", ["{:.4f}", "{:.6g}"])
+def test_training_rows_are_known_again_after_rounding_and_new_ones_are_not(form):
+    x, y = arrays(300)
+    model = freeze(searched(recipe(), x, y), list("abcdefgh"))
+    assert model.was_trained_on(np.vectorize(lambda value: float(form.format(value)))(x)).mean() > 0.99
+    assert model.was_trained_on(arrays(300, seed=1)[0]).mean() < 0.01
 
 
 def test_a_model_abstains_far_from_its_training_data_and_seldom_near_it():

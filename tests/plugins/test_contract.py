@@ -5,6 +5,7 @@ import pytest
 
 from hilum import Code, Detail, Finding, Priority, Rule, Wants, analyse, plugin, write_outputs
 from hilum.analysis.findings import Answer
+from hilum.analysis.pipeline import examine
 from hilum.testing import phantom_study
 from tests.support.analyses import result_of, study_with
 from tests.support.programs import dicom_errors
@@ -48,6 +49,7 @@ FLAGGED, URGENT = Answer("c", "1", Finding("C", 1, flag=True)), Answer("d", "1",
         ([QUIET], False, Priority.NOT_ASSESSED),
         ([QUIET, FAILED], True, Priority.NOT_ASSESSED),
         ([QUIET, Answer("e", "1", Finding("E", "unsure", abstains=True))], True, Priority.NOT_ASSESSED),
+        ([Answer("f", "1", Finding("F", "not applicable"))], True, Priority.NOT_ASSESSED),
         ([], True, Priority.NOT_ASSESSED),
         ([FLAGGED, FAILED, QUIET], False, Priority.HIGH),
         ([FLAGGED, URGENT], True, Priority.URGENT),
@@ -74,7 +76,11 @@ def test_doubtful_masks_are_named_and_never_routine(tmp_path):
         ("corads.category = 4", Priority.HIGH),
         ("*.value == 'Equivocal'", Priority.HIGH),
         ("corads.value != equivocal", Priority.ROUTINE),
-        ("corads.value > 1", Priority.ROUTINE),
+        ("corads.value > 1", Priority.NOT_ASSESSED),
+        ("corads.categroy > 1", Priority.NOT_ASSESSED),
+        ("*.value > 1", Priority.ROUTINE),
+        ("corads.flag == true", Priority.HIGH),
+        ("corads.flag = 1", Priority.HIGH),
         ("corads.risk < 50", Priority.ROUTINE),
         ("corads.flag", Priority.HIGH),
         ("corads.urgent", Priority.ROUTINE),
@@ -128,3 +134,11 @@ def test_a_child_is_not_assessed(tmp_path):
         "not_assessed",
     )
     assert result.analysis.warnings == ["The patient has the age of a child. Hilum is for adults."]
+
+
+@pytest.mark.usefixtures("by_rule")
+def test_values_that_contradict_the_header_are_not_used(tmp_path):
+    series = one_series(chest_images(PatientAge="062Y", PatientSex="M"), tmp_path)
+    analysis = examine(series, segmenter="rule", device="cpu", clinical={"age": 9, "spo2": 80}).analysis
+    assert analysis.study.clinical == {"age": 62, "male": 1}
+    assert "may be another patient's" in analysis.warnings[0]

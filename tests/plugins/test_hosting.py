@@ -1,6 +1,9 @@
 """Strangers' plugins, each in its own process."""
 
 import json
+import subprocess
+import sys
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -8,8 +11,8 @@ import pytest
 import SimpleITK
 from typer.testing import CliRunner
 
+from hilum.analysis import installed
 from hilum.analysis.hosting import host
-from hilum.analysis.installed import installed_plugins
 from hilum.analysis.setup import Setup
 from hilum.bundles.roster import roster
 from hilum.cli import app
@@ -94,21 +97,54 @@ def test_a_plugin_may_raise_hang_or_die_and_answers_the_next_study(tmp_path, cap
     )
 
 
-def test_one_that_does_not_load_stays_in_sight(tmp_path, monkeypatch):
-    install_plugins(tmp_path, "import os; os._exit(3)", "dies = strangers:dies", "lost = no_such_module:lost")
+def test_one_that_does_not_load_stays_in_sight_until_it_is_mended(tmp_path, monkeypatch):
+    install_plugins(tmp_path, "import os; os._exit(3)", "dies = strangers:dies", "lost = not_yet:unruly")
     monkeypatch.syspath_prepend(tmp_path)
-    errors = {each.name: each.error for each in installed_plugins.__wrapped__()}
+    monkeypatch.setattr(installed, "_installed", cache(installed._installed.__wrapped__))
+    errors = {each.name: each.error for each in installed.installed_plugins()}
     assert "status 3" in errors.pop("dies")
-    assert "no_such_module" in errors.pop("lost")
+    assert "not_yet" in errors.pop("lost")
     assert errors == dict.fromkeys(("corads", "diagnosis", "severity"))
 
-    monkeypatch.setattr(host, "LOAD_SECONDS", 0.2)
-    (tmp_path / "Slow One.py").write_text("import time; time.sleep(600)")
-    plugins = roster(Setup(files=(tmp_path / "Slow One.py",), shadow=("sevrity",)))
-    assert {each.name: each.error for each in plugins if each.error} == {
-        "sevrity": "the settings name it, but there is no such plugin",
-        "slow_one": "it did not load: it gave no answer in 0.2 s, and was stopped",
+    (tmp_path / "not_yet.py").write_text(UNRULY)
+    lost = installed._installed()[1][1]
+    lost._try_at = 0
+    assert [each.name for each in lost.plugins] == ["unruly"]
+    lost.close()
+
+
+def test_names_in_the_settings_never_send_a_shadow_or_cost_a_live_finding(tmp_path, monkeypatch):
+    def states(*shadow):
+        plugins = roster(Setup(files=tuple(tmp_path.glob("*.py")), shadow=shadow))
+        return {each.name: (each.shadow, each.error and each.error[:34]) for each in plugins if each.source}
+
+    (tmp_path / "unruly.py").write_text(UNRULY)
+    absent = "the settings name it, but there is"
+    assert states("unruli", "gone") == {
+        "unruly": (True, None),
+        "unruli": (False, absent),
+        "gone": (True, absent),
     }
+    (tmp_path / "unruly.py").write_text(UNRULY.replace('name="unruly"', 'name="severity"'))
+    assert states() == {"unruly": (False, "another plugin has the name severi")}
+
+    monkeypatch.setattr(host, "LOAD_SECONDS", 0.2)
+    (tmp_path / "unruly.py").rename(tmp_path / "Unruly 2.py").write_text("import time; time.sleep(600)")
+    assert states("unruly") == {
+        "unruly_2": (True, "it did not load: it gave no answer"),
+        "unruly": (True, absent),
+    }
+
+
+def test_a_plugin_that_is_stuck_in_native_code_ends_with_its_worker(tmp_path):
+    (tmp_path / "stuck.py").write_text(
+        "import ctypes, os; print(os.getpid(), flush=True); ctypes.PyDLL(None).sleep(600)"
+    )
+    code = f"from hilum.analysis.hosting.host import Host; Host('stuck', '{tmp_path}/stuck.py').plugins"
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as worker:
+        guest = psutil.Process(int(worker.stderr.readline()))
+        worker.kill()
+    until(lambda: not guest.is_running() or guest.status() == psutil.STATUS_ZOMBIE, 20)
 
 
 @pytest.mark.usefixtures("by_rule")

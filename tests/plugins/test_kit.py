@@ -58,7 +58,10 @@ def test_the_examples_keep_the_contract(name):
 )
 def test_mistakes_are_named(tmp_path, monkeypatch, arguments, status, cause):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "dies.py").write_text("import os; os._exit(0)")
+    (tmp_path / "dies.py").write_text(
+        "import os, hilum\n@hilum.plugin(name='dies', version='1')\n"
+        "def dies(study): return hilum.Finding('A', study.opacities.ml or os._exit(0))"
+    )
     done = CliRunner().invoke(app, ["plugin", *arguments.split()])
     assert (done.exit_code, cause in done.output) == (status, True)
 

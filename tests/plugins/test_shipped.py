@@ -54,6 +54,13 @@ def test_drawn_patterns_get_their_category(name):
     assert (diagnosed.values().get("pattern"), diagnosed.flag) == (pattern, bool(lesions))
 
 
+def test_several_small_rounded_foci_are_not_lost_below_the_limit():
+    study = phantom_study(
+        [each._replace(radius=9, centre=(each.centre[0] * 1.07, *each.centre[1:])) for each in AT_THE_PLEURA]
+    )
+    assert (study.opacities.ml < 15, corads(study).flag) == (True, True)
+
+
 @given(st.builds(Signs))
 def test_signs_give_a_category_from_1_to_5_and_5_needs_both_obligatory_features(signs):
     category, _ = category_of(signs)

@@ -61,6 +61,10 @@ def test_compressed_files_and_workbooks(tmp_path):
         sheet.append(row)
     book.save(tmp_path / "labels.xlsx")
     assert_clean(read_table(tmp_path / "labels.xlsx", ["covid"]))
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "labels.xlsx")
+    with pytest.raises(ValueError, match="several tabs"):
+        read_table(tmp_path / "labels.xlsx", ["covid"])
 
 
 def test_a_number_in_a_workbook_is_never_taken_for_thousands(tmp_path):

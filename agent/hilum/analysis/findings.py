@@ -13,6 +13,7 @@ MAX_LABEL = 64  # a DICOM code meaning
 MAX_CODE = 16
 MAX_TEXT = 1024
 MAX_MASKS = 16
+NOT_APPLICABLE = "not applicable"
 KEY = re.compile(r"[a-z][a-z0-9_]{0,30}")
 RESERVED_KEYS = {"label", "value", "unit", "flag", "urgent", "basis", "reasons", "version", "error"}
 
@@ -103,8 +104,14 @@ class Finding(Detail):
             raise ValueError(f"A finding's probability must lie from 0 to 1, not {self.probability}.")
         if len(self.masks) > MAX_MASKS:
             raise ValueError(f"A finding may have {MAX_MASKS} masks.")
+        given = {
+            "probability": self.probability is not None,
+            "code": self.code,
+            "masks": self.masks,
+            "abstains": self.abstains,
+        }
         for key, detail in self.details.items():
-            if not KEY.fullmatch(key) or key in RESERVED_KEYS:
+            if not KEY.fullmatch(key) or key in RESERVED_KEYS or given.get(key):
                 raise ValueError(f"A detail's key must match {KEY.pattern} and not be reserved: {key!r}.")
             if not isinstance(detail, Detail):
                 raise TypeError(f"The detail {key!r} must be a Detail, not {type(detail).__name__}.")

@@ -1,6 +1,7 @@
 """`analyse`: the one function from a series to its result."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,9 @@ from hilum.imaging.series import DamagedFile, DicomSeries, Scan, Series
 from hilum.imaging.volume import Volume
 from hilum.segmentation import registry
 from hilum.segmentation.masks import Masks
+
+PLUGINS_SECONDS = 300  # none starts after this, so that the worker's own limit is never reached
+MISMATCH = "The clinical values contradict the header's age or sex. They may be another patient's: not used."
 
 load_segmenter = cache(registry.load_segmenter)
 
@@ -62,7 +66,13 @@ def analyse(
     with stage("radiomics", result.seconds, progress):
         features = analysis.study.lungs.radiomics()
     with stage("plugins", result.seconds, progress):
-        answers = [_answer(each, analysis) for each in (installed_plugins() if plugins is None else plugins)]
+        chosen, deadline = (
+            installed_plugins() if plugins is None else plugins,
+            time.monotonic() + PLUGINS_SECONDS,
+        )
+        # Those that cannot hang go first, and those in shadow last.
+        order = sorted(chosen, key=lambda each: (each.shadow, "seconds" in each.takes))
+        answers = sorted((_answer(each, analysis, deadline) for each in order), key=lambda each: each.plugin)
     sent, shadow = (tuple(each for each in answers if each.shadow == kind) for kind in (False, True))
     return replace(
         result,
@@ -70,7 +80,10 @@ def analyse(
     )
 
 
-def _answer(plugin: Plugin, analysis: Analysis) -> Answer:
+def _answer(plugin: Plugin, analysis: Analysis, deadline: float) -> Answer:
+    if time.monotonic() > deadline:
+        error = f"the plugins before it took all of their {PLUGINS_SECONDS} s"
+        return Answer(plugin.name, plugin.version, error=error, shadow=plugin.shadow)
     if not analysis.is_child:
         return plugin.answer(analysis.study)
     finding = Finding(
@@ -103,6 +116,8 @@ def examine(
     version = load_segmenter(segmenter, device).version
     with stage("measure", seconds, progress):
         acquisition, known = _from_header(scan)
+        if _contradict(known, clinical or {}):
+            clinical, scan = {}, replace(scan, notes=(*scan.notes, MISMATCH))
         measured = measure(scan.volume, masks)
         study = Study(
             scan.volume,
@@ -112,7 +127,7 @@ def examine(
             device,
             version,
             acquisition,
-            {**known, **(clinical or {})},
+            {**(clinical or {}), **known},
         )
     versions = {"hilum": about.VERSION, "segmenter": version, "radiomics": radiomics.VERSION}
     return Result(series, Status.ANALYSED, None, Analysis(scan, study, {}, (), versions), seconds)
@@ -132,6 +147,11 @@ def _from_header(scan: Scan) -> tuple[Acquisition | None, dict[str, float]]:
     return Acquisition(
         thickness, kernels.get(sharpness(stack.middle.kernel)), instance.contrast_agent
     ), plausible
+
+
+def _contradict(header: Mapping[str, float], given: Mapping[str, float]) -> bool:
+    slack = {"age": 2, "male": 0}
+    return any(abs(value - given.get(name, value)) > slack[name] for name, value in header.items())
 
 
 def _find_chest(

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from hilum.analysis.findings import KEY, Answer, Finding, one_line
+from hilum.analysis.findings import KEY, NOT_APPLICABLE, Answer, Finding, one_line
 
 if TYPE_CHECKING:
     from hilum.analysis.study import Study
 
 log = logging.getLogger(__name__)
 
-SECONDS = 30.0
+SECONDS, MAX_SECONDS = 30.0, 300
 
 type SiteModel = Callable[[Study], Finding]
 
@@ -50,7 +50,7 @@ class Wants:
 
 @dataclass(frozen=True)
 class Plugin:
-    """Call it with a study. The fields from `options` on are a site's, and not its author's."""
+    """Call it with a study. The fields from `source` on are a site's, and not its author's."""
 
     name: str
     version: str
@@ -60,6 +60,7 @@ class Plugin:
     settings: type | None = None
     load: Callable[..., Any] | None = None
     seconds: float = SECONDS
+    source: str = ""  # the name of its file or entry point
     options: Mapping[str, Any] = field(default_factory=dict)
     site_model: SiteModel | None = None
     shadow: bool = False
@@ -73,11 +74,11 @@ class Plugin:
         def fail(study: Study) -> Finding:
             raise PluginError(error)
 
-        return cls(name, version, fail, settings=dict, error=error)
+        return cls(name, version, fail, settings=dict, source=name, error=error)
 
     def __call__(self, study: Study) -> Finding:
         if reason := self.series.unmet(study):
-            return Finding(self.name, "not applicable", basis="Rule on the series", reasons=(reason,))
+            return Finding(self.name, NOT_APPLICABLE, basis="Rule on the series", reasons=(reason,))
         extras = self.prepare(study.device)
         finding = self.function(study, **{name: extras[name] for name in self.takes})
         if not isinstance(finding, Finding):
@@ -100,7 +101,8 @@ class Plugin:
     def prepare(self, device: str) -> dict[str, Any]:
         """What its function may take after the study."""
         settings = self._typed_settings()
-        return {"settings": settings, "model": self._model(device, settings), "site_model": self.site_model}
+        model = self._model(device, settings)
+        return {"settings": settings, "model": model, "site_model": self.site_model, "seconds": self.seconds}
 
     def _typed_settings(self) -> Any:
         if self.settings is dict:
@@ -148,8 +150,8 @@ def plugin(
         raise ValueError(f"A plugin's version must look like 1.0: {version!r}.")
     if settings and not (dataclasses.is_dataclass(settings) or hasattr(settings, "model_fields")):
         raise TypeError("A plugin's settings must be a dataclass or a pydantic model.")
-    if not 0 < seconds <= 600:
-        raise ValueError("A plugin may take up to 600 seconds.")
+    if not 0 < seconds <= MAX_SECONDS:
+        raise ValueError(f"A plugin may take up to {MAX_SECONDS} seconds.")
     offered = {"site_model", *["settings"] * bool(settings), *["model"] * bool(load)}
 
     def make(function: Callable[..., Finding]) -> Plugin:

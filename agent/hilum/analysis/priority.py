@@ -2,16 +2,19 @@
 
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from difflib import get_close_matches
 from enum import StrEnum
+from itertools import product
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from hilum.analysis.findings import KEY, Answer
+from hilum.analysis.findings import KEY, NOT_APPLICABLE, Answer
 
 _CONDITION = re.compile(rf"(\*|{KEY.pattern})\.({KEY.pattern})(?:\s*(>=|<=|==|!=|>|<|=)\s*([^<>=\s].*))?")
 _ORDER = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_TRUTHS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 class Priority(StrEnum):
@@ -49,32 +52,57 @@ class Rule(BaseModel):
     def apply(self, answers: Sequence[Answer], *, assessable: bool) -> tuple[Priority, list[str]]:
         """With the conditions that held. Their absence counts only if every plugin could answer."""
         for level, conditions in ((Priority.URGENT, self.urgent), (Priority.HIGH, self.high)):
-            held = [
-                each.replace("*", answer.plugin, 1)
-                for each in conditions
-                for answer in answers
-                if _holds(each, answer)
-            ]
-            if held:
+            pairs = product(conditions, answers)
+            if held := [
+                each.replace("*", answer.plugin, 1) for each, answer in pairs if _test(each, answer) is True
+            ]:
                 return level, held
-        answered = answers and all(each.finding and not each.finding.abstains for each in answers)
-        sure = answered and assessable and not self.strangers(each.plugin for each in answers)
-        return Priority.ROUTINE if sure else Priority.NOT_ASSESSED, []
+        findings = [each.finding for each in answers if each.finding and not each.finding.abstains]
+        answered = len(findings) == len(answers) and any(each.value != NOT_APPLICABLE for each in findings)
+        return Priority.ROUTINE if answered and assessable and not self.faults(
+            answers
+        ) else Priority.NOT_ASSESSED, []
+
+    def faults(self, answers: Sequence[Answer]) -> list[str]:
+        """Of conditions that can never hold as they are written."""
+        strangers = sorted({name for name, _ in self.subjects()} - {each.plugin for each in answers})
+        tested = (
+            (each, _test(each, answer)) for each, answer in product((*self.urgent, *self.high), answers)
+        )
+        return [
+            *(f"The priority rule names {name}, which gave no finding." for name in strangers),
+            *(
+                f"The priority rule's {each!r} cannot hold: {fault}."
+                for each, fault in tested
+                if isinstance(fault, str)
+            ),
+        ]
 
     def subjects(self) -> list[tuple[str, str]]:
         """The plugin and the key that each condition looks at, unless it is for any plugin."""
         return [(name, key) for name, key, *_ in map(_parse, (*self.urgent, *self.high)) if name != "*"]
 
-    def strangers(self, plugins: Iterable[str]) -> list[str]:
-        return sorted({name for name, _ in self.subjects()} - set(plugins))
 
-
-def _holds(condition: str, answer: Answer) -> bool:
+def _test(condition: str, answer: Answer) -> bool | str:
+    """Whether it holds for this answer, or why it never could."""
     name, key, relation, wanted = _parse(condition)
-    value = answer.finding.values().get(key) if answer.finding and name in ("*", answer.plugin) else None
-    if value is None:
+    if (
+        name not in ("*", answer.plugin)
+        or not answer.finding
+        or answer.finding.value in (NOT_APPLICABLE, "not assessed")
+    ):
         return False
+    values, meant = answer.finding.values(), name != "*"
+    if (value := values.get(key)) is None:  # some keys come and go, so only a near miss is a mistake
+        near = [each for each in get_close_matches(key, values, cutoff=0.8) if not key.startswith(each)]
+        return meant and bool(near) and f"the finding has {near[0]}, and no {key}"
     if relation in _ORDER:
-        return isinstance(value, int | float) and _ORDER[relation](value, float(wanted))
-    said = ("no", "yes")[value] if isinstance(value, bool) else str(value).removesuffix(".0").casefold()
-    return (said == (wanted.strip("'\"").casefold() or "yes")) != (relation == "!=")
+        if isinstance(value, str):
+            return meant and f"{key} is text, such as {value!r:.40}"
+        return bool(_ORDER[relation](value, float(wanted)))
+    said, wanted = str(value).casefold().removesuffix(".0"), wanted.strip("'\"").casefold() or "yes"
+    if said in _TRUTHS and wanted in _TRUTHS:
+        return (_TRUTHS[said] == _TRUTHS[wanted]) != (relation == "!=")
+    if meant and said != wanted and wanted == said.split()[0].strip(","):
+        return f"write the whole of {value!r:.60}"
+    return (said == wanted) != (relation == "!=")

@@ -70,8 +70,12 @@ class Analysis:
             and each.finding.abstains
             and not (self.is_child or self.study.coverage.much_missing)
         ]
-        for name in self.rule.strangers(each.plugin for each in self.answers):
-            failures.append(f"The priority rule names {name}, which gave no finding.")
+        failures += self.rule.faults(self.answers)
+        if self.priority is Priority.ROUTINE:
+            flagged = (each.plugin for each in self.answers if each.finding and each.finding.flag)
+            failures += [
+                f"{name} raised a flag, which this site's priority rule does not count." for name in flagged
+            ]
         child = CHILD if self.is_child else None
         texts = (child, self.study.coverage.warning, *self.study.masks.doubts, *failures, *self.scan.notes)
         return [text for text in texts if text]

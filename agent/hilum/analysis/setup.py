@@ -14,6 +14,7 @@ class Setup(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     plugins: dict[str, dict[str, Any]] = {}
+    plugin_seconds: dict[str, float] = {}
     shadow: tuple[str, ...] = ()
     priority: Rule = Rule()
     files: tuple[Path, ...] = ()

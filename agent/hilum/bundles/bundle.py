@@ -23,7 +23,7 @@ from hilum.bundles.target import Target
 FILE_NAME = "model.hilum"
 MAX_BYTES = 1 << 30
 _MEMBERS = ("bundle.json", "arrays.safetensors", "card.md")
-_ARRAYS = ("thresholds", "ranges", "background", "seen")
+_ARRAYS = ("thresholds", "ranges", "background", "sketch", "seen")
 
 
 class About(BaseModel):
@@ -39,7 +39,7 @@ class About(BaseModel):
     recipe: dict[str, Any]
     univariate: dict[
         str, list[tuple[float | None, ...]]
-    ]  # by endpoint: AUC, its variance, the slope's sign, p
+    ]  # by endpoint: AUC, its variance, the slope's sign, p, q
 
 
 class _Manifest(BaseModel):

@@ -1,11 +1,11 @@
 """A fitted, calibrated model, with what it knows of its training data."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from hilum.bundles.steps import Index, Matrix, Step, run
+from hilum.bundles.steps import Matrix, Step, run
 from hilum.bundles.target import Target
 
 # Distances beyond a feature's training range, in widths of that range.
@@ -29,13 +29,17 @@ class Model:
     thresholds: Matrix  # one for each endpoint
     ranges: Matrix  # the lowest and the highest training value of each feature
     background: Matrix  # prepared features, each row the mean of several training patients
-    seen: Index  # fingerprints of the training rows, if they tell patients apart
+    sketch: Matrix  # takes inputs to a few sums, in units of what rounding may change
+    seen: Matrix  # those of the training rows, if they tell patients apart
 
     def prepare(self, rows: Matrix) -> Matrix:
         return run(self.preparation, rows)
 
     def probabilities(self, rows: Matrix) -> Matrix:
         return run(self.steps, self.prepare(rows))
+
+    def was_trained_on(self, rows: Matrix) -> np.typing.NDArray[np.bool_]:
+        return np.asarray(KDTree(self.seen).query(np.nan_to_num(rows) @ self.sketch)[0] < 1)
 
     def feature_values(self, rows: Matrix) -> Matrix:
         places = {name: place for place, name in enumerate(self.inputs)}
@@ -59,9 +63,3 @@ class Model:
                 f"{self.features[worst]} is {values[worst]:.4g}, and was {low:.4g} to {high:.4g} in training."
             )
         return None
-
-
-def fingerprints(rows: Matrix) -> Index:
-    """Equal for rows that are equal to five digits, which outlasts a trip through a spreadsheet."""
-    texts = (" ".join(f"{value + 0:.5g}" for value in row) for row in rows.tolist())
-    return np.frombuffer(b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in texts), np.int64)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from hilum.analysis.study import Study
 from hilum.bundles.serving import load_model
 
 log = logging.getLogger(__name__)
+
+SIMILAR = 0.8
 
 _loaded: dict[tuple[Path, int], Host | Plugin] = {}  # by file and its time
 
@@ -35,21 +38,25 @@ def roster(setup: Setup) -> tuple[Plugin, ...]:
         else:
             others.append(model)
     found = with_unique_names([*plugins.values(), *others])
-    # A misspelt name must not send a shadow plugin's findings, or leave a setting without effect.
-    names = {each.name for each in found}
-    strange = [
-        Plugin.broken(name_from(name), "the settings name it, but there is no such plugin")
-        for name in {*setup.shadow, *setup.plugins} - names
-    ]
-    return with_unique_names(
-        [
-            *(
-                replace(each, options=setup.plugins.get(each.name, {}), shadow=each.name in setup.shadow)
-                for each in found
-            ),
-            *strange,
-        ]
+    known = {name for each in found for name in (each.name, each.source)}
+    shadow, strangers = set(setup.shadow), []
+    for name in sorted({*setup.shadow, *setup.plugins, *setup.plugin_seconds} - known):
+        near = [each for each in found if SequenceMatcher(None, name, each.name).ratio() >= SIMILAR]
+        # A misspelt name must not send a shadow plugin's findings, nor leave a setting without effect.
+        shadow.update(each.name for each in near if each.source and name in setup.shadow)
+        meant = next((each.name for each in near if not each.error and each.source), None)
+        error = "the settings name it, but there is no such plugin" + f". Is {meant} meant?" * bool(meant)
+        strangers.append(replace(Plugin.broken(name_from(name), error), shadow=not meant))
+    configured = (
+        replace(
+            each,
+            options=setup.plugins.get(each.name, {}),
+            seconds=setup.plugin_seconds.get(each.name, each.seconds),
+            shadow=not shadow.isdisjoint((each.name, each.source)),
+        )
+        for each in found
     )
+    return with_unique_names([*configured, *strangers])
 
 
 def _ask(model: Plugin, study: Study) -> Finding:
@@ -82,4 +89,4 @@ def _load(path: Path) -> Host | Plugin:
         log.error("The bundle %s is refused. %s", path.name, cause)
         return Plugin.broken(name_from(path.stem), f"its bundle is refused. {cause}")
     log.info("The model %s %s is live", model.name, model.version)
-    return model
+    return replace(model, source=model.name)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hilum.analysis.extraction import MIN_REGION_ML, Provenance, feature_row, regions
-from hilum.analysis.findings import MAX_LABEL, Detail, Finding, one_line
+from hilum.analysis.findings import MAX_LABEL, NOT_APPLICABLE, Detail, Finding, one_line
 from hilum.analysis.plugins import Plugin, name_from
 from hilum.analysis.study import Study
 from hilum.bundles.bundle import Bundle, load_bundle
@@ -52,7 +52,7 @@ class _Served:
             needed = {region for _, region, _ in regions(study, extraction, missing)}
             opaque = {study.opacities, study.ground_glass, study.consolidation}
             if needed and needed <= opaque and study.opacities.ml < MIN_REGION_ML:
-                return self._words("not applicable", ["There are no opacities for the model to judge."])
+                return self._words(NOT_APPLICABLE, ["There are no opacities for the model to judge."])
             return self._words("not assessed", [f"The model abstains. {objection}", *notes], abstains=True)
         return self._answer(
             row, known, [f"{each} They were estimated from the training data." for each in notes]

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from hilum.node.settings import Settings
 
 LOG_SECONDS = 30
+NO_MATCH = (
+    "A value needs the study's exact patient id and issuer, and a time near it: see the setting issuer."
+)
 
 Config = Annotated[
     Path | None, typer.Option(help="The settings file.", show_default="hilum.toml, if it is there")
@@ -112,6 +115,11 @@ def site_from(config: Path | None, models: Path | None, plugins: Path | None) ->
     setup = settings.setup()
     files = (*(setup.files if config else ()), *plugin_files(models, plugins))
     return settings, setup.model_copy(update={"files": files})
+
+
+def passed_over(names: list[str]) -> None:
+    if names:
+        print(printable(f"Passed over in the sheet: {', '.join(names[:20])}{' ...' * (len(names) > 20)}"))
 
 
 def verdict(passed: bool) -> str:

@@ -66,11 +66,13 @@ def extract(
             segmenter=segmenter,
             progress=progress,
         )
+    stray = "".join(path.name for path in summary.unused_masks[:1])
     counts = {
         "{} are from an earlier run.": summary.reused,
         "{} have edited masks.": summary.edited,
         "{} have warnings, in the column hilum_warnings.": summary.warned,
         "{} scans have no row in the label sheet, and were passed over.": summary.unlabelled,
+        f"{{}} masks were not used, such as {stray}.": len(summary.unused_masks),
         f"{{}} were left out: see {out.with_suffix('.failed.csv').name}.": len(summary.left_out),
     }
     total = summary.extracted + len(summary.left_out)

@@ -134,11 +134,19 @@ def _summarise(metrics: dict[str, Any], out: Path, at_site: str) -> None:
     def auc(figures: dict[str, Any]) -> str:
         if figures.get("auc") is None:
             return "no AUC" + f". {figures['remark']}" * ("auc" not in figures)
+        if figures["auc_low"] is None:
+            return "AUC {auc:.3f}, n = {n}".format(**figures)
         return "AUC {auc:.3f} (95% interval {auc_low:.3f} to {auc_high:.3f}), n = {n}".format(**figures)
 
+    clinical = metrics["clinical_features"]
     lines = [
         *metrics["notes"],
         *([describe_unused(metrics["not_features"])] if metrics["not_features"] else []),
+        *(
+            [f"Clinical features: {', '.join(clinical[:40])}{' ...' * (len(clinical) > 40)}"]
+            if clinical
+            else []
+        ),
         f"Classes of {metrics['label']}: "
         + ", ".join(f"{name} (n = {n})" for name, n in metrics["classes"].items())
         + ".",

@@ -30,6 +30,7 @@ def check(
     data: Data = None,
 ) -> None:
     """Hold a plugin to the contract, on synthetic chests. Exits with 1 if a check fails."""
+    from contextlib import closing
     from dataclasses import replace
     from importlib.metadata import entry_points
 
@@ -37,6 +38,7 @@ def check(
     from hilum.analysis.hosting.host import Host
     from hilum.analysis.installed import ENTRY_POINT_GROUP
     from hilum.analysis.plugins import Wants, name_from
+    from hilum.phantom import CLINICAL
     from hilum.testing import Check, phantom_study, run_checks
 
     settings = settings_from(config, data=data)
@@ -47,6 +49,9 @@ def check(
         if name.endswith(".py") and Path(name).is_file()
         else sources.get(name) or sources.get(name_from(name))
     )
+    for path in () if source else [each for each in sources.values() if each.endswith(".py")]:
+        with closing(Host(Path(path).stem, path)) as host:
+            source = source or (path if any(each.name == name for each in host.plugins) else None)
     if not source:
         fail(
             f"There is no plugin {name!r}. Install it first, or give its file. There are: "
@@ -60,11 +65,9 @@ def check(
     # First as the node runs it, since a hang or a death here would end this command too.
     host, passed = Host(Path(name).stem, source), True
     for each in host.plugins:
-        error = (
-            replace(each, options=settings.plugins.get(each.name, {}), series=Wants())
-            .answer(phantom_study())
-            .error
-        )
+        hosted = replace(each, options=settings.plugins.get(each.name, {}), series=Wants())
+        studies = phantom_study(clinical=CLINICAL), phantom_study(()), phantom_study(one_lung=True)
+        error = next(filter(None, (hosted.answer(study).error for study in studies)), None)
         passed &= show(
             Check(f"{each.name} runs in a process of its own", not error, error or f"version {each.version}")
         )

@@ -8,12 +8,14 @@ import typer
 
 from hilum import about
 from hilum.cli.common import (
+    NO_MATCH,
     Device,
     Models,
     Plugins,
     Segmenter,
     explained,
     fail,
+    passed_over,
     printable,
     progress_bar,
     site_from,
@@ -91,13 +93,17 @@ def _clinical_values(sheet: Path | None, matching: Matching) -> Callable[[Series
     from hilum.clinical.sheet import read_observations
     from hilum.imaging.series import DicomSeries
 
-    observations = read_observations(sheet).observations if sheet else []
+    observations, unused = read_observations(sheet) if sheet else ([], [])
+    passed_over(unused)
 
     def values(series: Series) -> dict[str, float]:
-        if not isinstance(series, DicomSeries):
-            return {}
-        first = series.first
-        return matching.values(Subject(first.patient_id, first.issuer, first.studied_at), observations)
+        found = {}
+        if isinstance(series, DicomSeries):
+            first = series.first
+            found = matching.values(Subject(first.patient_id, first.issuer, first.studied_at), observations)
+        if sheet and not found:
+            print(printable(f"The sheet has no value for {series.name}. {NO_MATCH}"))
+        return found
 
     return values
 

@@ -24,6 +24,10 @@ class FhirError(Exception):
     pass
 
 
+class NoPatientError(FhirError):
+    """The server works, but cannot say who is meant."""
+
+
 class FhirServer:
     def __init__(self, url: str, token: str | None) -> None:
         headers = {"Accept": "application/fhir+json"} | (
@@ -51,7 +55,7 @@ class FhirServer:
                 if (each.get("system"), each.get("value")) == (system, subject.patient_id)
             }
             if len(patients) != 1:
-                return [], 0
+                raise NoPatientError(f"it has {len(patients)} patients with a study's identifier")
             (patient,) = patients
             first, last = (datetime.fromtimestamp(each, UTC).isoformat(timespec="seconds") for each in window)
             query = [("patient", patient), ("code", _CODES), ("date", f"ge{first}"), ("date", f"le{last}")]
@@ -59,7 +63,10 @@ class FhirServer:
                 _observation(each, subject)
                 for each in self._search("Observation", [*query, ("_count", "200")])
                 if each.get("status") in _VALID
-                and each.get("subject", {}).get("reference", "").split("/")[-2:] == ["Patient", patient]
+                and re.search(
+                    rf"(^|/)Patient/{re.escape(patient)}(/_history/|$)",
+                    each.get("subject", {}).get("reference", ""),
+                )
             ]
         except (LookupError, TypeError, AttributeError) as error:
             raise FhirError(f"its answer is not FHIR R4 ({type(error).__name__})") from None

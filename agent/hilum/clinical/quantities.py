@@ -49,7 +49,7 @@ _PRESSURE = {"kPa": 7.50062}
 QUANTITIES = (
     Quantity("age", "years", (0, MAX_AGE), ("30525-0",), (), {"": 1, "a": 1, "y": 1}),
     Quantity("male", "", (0, 1), (), ("sex", "gender"), {}),
-    Quantity("spo2", "%", (30, 100), ("59408-5", "2708-6"), ("oxygen saturation", "sao2"), {"": 1}),
+    Quantity("spo2", "%", (30, 100), ("59408-5", "2708-6"), ("oxygen saturation",), {"": 1}),
     Quantity(
         "platelets", "10^9/L", (1, 3000), ("777-3", "26515-7"), ("plt", "platelet count"), {"": 1, **_COUNT}
     ),
@@ -105,9 +105,12 @@ def find_quantity(name: str) -> Quantity | None:
 
 
 def split_unit(header: str) -> tuple[str, str]:
-    """From "Urea (mmol/L)", "Urea [mmol/L]" or "Urea, mmol/L"."""
+    """From "Urea (mmol/L)", "Urea [mmol/L]" or "Urea mmol/L"."""
     match = re.fullmatch(r"(.+?)\s*(?:\((.*)\)|\[(.*)\]|,\s*(.+))", header.strip())
-    return (match[1], match[2] or match[3] or match[4] or "") if match else (header, "")
+    if match:
+        return match[1], match[2] or match[3] or match[4] or ""
+    name, _, unit = header.strip().rpartition(" ")
+    return (name, unit) if re.search("[%/]", unit) and find_quantity(name) else (header, "")
 
 
 def checked(values: Mapping[str, float]) -> dict[str, float]:

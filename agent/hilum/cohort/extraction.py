@@ -40,6 +40,7 @@ class Summary:
     edited: int
     warned: int
     unlabelled: int
+    unused_masks: list[Path]
     left_out: list[tuple[str, Status, str]]
 
 
@@ -96,7 +97,7 @@ def extract(
         extraction, load_segmenter(settings.segmenter, "cpu" if broker else settings.device).version
     )
 
-    scans = find_scans(root, lambda found: progress("Finding scans", found, found + 1))
+    scans, drawn = find_scans(root, lambda found: progress("Finding scans", found, found + 1))
     if not scans:
         raise ValueError(f"There is no DICOM or NIfTI scan in {root}.")
     if labelled:
@@ -138,7 +139,10 @@ def extract(
     unlabelled = len(scans) - sum(len(case.scans) for case in cases)
     edited, warned = (sum(bool(getattr(case, name)) for case in good) for name in ("edits", "warnings"))
     reused = sum(case.id in earlier for case in good)
-    return Summary(len(good), reused, edited, warned, unlabelled, left_out)
+    unused = (
+        [] if automatic or masks else sorted(set(drawn).difference(*(each.edits.values() for each in cases)))
+    )
+    return Summary(len(good), reused, edited, warned, unlabelled, unused, left_out)
 
 
 def _check_output(table: Path, sheet: Path | None) -> None:

@@ -52,11 +52,21 @@ def scans_of_rows(table: Table, ids: Column, scans: Sequence[Scan], root: Path) 
     keys = [_relative(text, root) for text in (table.first(PATH_NAMES) or ids).texts]
     depths = range(max((len(scan.places) for scan in scans), default=0))
 
+    def fits(depth: int) -> int:
+        names = list({name_of(scan.places[depth]) for scan in scans if depth < len(scan.places)})
+        return sum(each is not None for each in match_ids(names, keys))
+
+    # Below the depth at which most ids are found, a folder named 2 is a series and not a patient.
+    usual = max(depths, key=fits, default=0)
+
     def at(depth: int, own: bool, whole: bool) -> Callable[[Scan], str]:
         def name(scan: Scan) -> str:
             if depth >= len(scan.places) or (scan.places[depth] in scan.own_places) != own:
                 return ""
-            return _relative(str(scan.places[depth]), root) if whole else name_of(scan.places[depth])
+            if whole:
+                return _relative(str(scan.places[depth]), root)
+            text = name_of(scan.places[depth])
+            return "" if depth > usual and text.isdecimal() else text
 
         return name
 

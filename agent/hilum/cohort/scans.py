@@ -12,12 +12,14 @@ from pathlib import Path
 from hilum.imaging.dicomfile import File
 from hilum.imaging.discovery import find_series, walk
 from hilum.imaging.header import is_distinctive
-from hilum.imaging.series import DicomSeries, NiftiSeries, Series
+from hilum.imaging.series import DicomSeries, NiftiSeries
 
 _ENDING = re.compile(r"(?i)\.(nii|nii\.gz|zip)$")
 _EDITED = re.compile(r"(?i)(?:(.+)[ _.-])?(lungs|lobes|opacities|lesions)")
 _OTHER_MASK = re.compile(
-    r"(?i)(?:(.+)[ _.-])?(masks?|seg|segmentation|labels?|roi|tumou?r|lobe|lesion|opacity)\d*"
+    r"(?i)(?:(.+?)[ _.-])?(masks?|seg|segmentation|labels?|roi|tumou?r|"
+    r"lobes?|lesions?|opacit(y|ies)|lungs|lung$)"
+    r"\d*([ _.-].*)?"
 )
 
 
@@ -37,9 +39,10 @@ def name_of(place: Path) -> str:
     return _ENDING.sub("", place.name)
 
 
-def find_scans(root: Path, progress: Callable[[int], object]) -> list[Scan]:
-    """Reads headers a folder at a time, and keeps only what tells scans apart."""
+def find_scans(root: Path, progress: Callable[[int], object]) -> tuple[list[Scan], list[Path]]:
+    """And every mask. Reads headers a folder at a time, and keeps only what tells scans apart."""
     scans: dict[object, Scan] = {}
+    masks = []
     for folder, files in groupby(walk(root), lambda path: path.parent):
         damaged, here = [], []
         for series in find_series(*files):
@@ -55,7 +58,9 @@ def find_scans(root: Path, progress: Callable[[int], object]) -> list[Scan]:
                 here[-1].files += dict.fromkeys(str(_on_disk(each.file)) for each in series.instances)
             elif not isinstance(series, NiftiSeries):
                 damaged.append(str(_on_disk(series.file)))
-            elif not _is_mask(series):
+            elif _OTHER_MASK.fullmatch(series.name):
+                masks.append(series.file)
+            else:
                 scans[series.file] = Scan([str(series.file)])
         if damaged:  # they may be a series' missing slices
             for scan in dict.fromkeys(here or [scans.setdefault(folder, Scan([]))]):
@@ -67,7 +72,7 @@ def find_scans(root: Path, progress: Callable[[int], object]) -> list[Scan]:
     crowd = Counter(place for scan in scans.values() for place in scan.places)
     for scan in scans.values():
         scan.own_places = [place for place in scan.places if crowd[place] == 1]
-    return list(scans.values())
+    return list(scans.values()), masks
 
 
 def find_edits(scan: Scan, folder: Path | None) -> tuple[dict[str, Path], list[str]]:
@@ -96,10 +101,6 @@ def _starting(folder: Path, stem: str) -> Iterable[Path]:
 def _owner(mask: Path) -> str | None:
     match = _EDITED.fullmatch(name_of(mask)) or _OTHER_MASK.fullmatch(name_of(mask))
     return match[1] if match else None
-
-
-def _is_mask(series: Series) -> bool:
-    return bool(_EDITED.fullmatch(series.name) or _OTHER_MASK.fullmatch(series.name))
 
 
 def _on_disk(file: File) -> Path:

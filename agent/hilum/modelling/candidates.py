@@ -76,7 +76,7 @@ class Builder:
             except (ValueError, RuntimeError, ArithmeticError) as error:
                 answers.update(dict.fromkeys(affected, str(error).partition("\n")[0][:200]))
 
-        with quietly():
+        with quietly(), attempt(candidates):
             preparation = Pipeline(preparation_steps(self.recipe.prepare, self.seed))
             labels = y[train]
             prepared = preparation.fit_transform(x[np.ix_(train, columns)], labels)

@@ -1,6 +1,8 @@
 """The classifiers, and the settings tried for each, from the simplest to the most flexible."""
 
+import warnings
 from collections.abc import Callable
+from functools import cache
 from itertools import product
 from typing import Any, Self
 
@@ -88,12 +90,29 @@ def settings_to_try(name: Classifier, search: Search) -> list[Settings]:
         wrong := grid.keys() - (_CLASSIFIERS[name][0]().get_params().keys() - _FIXED)
     ):
         raise ValueError(f"The recipe's grid for {name} has {min(wrong)!r}, which is not a setting to tune.")
-    choices = [
-        [tuple(each) if isinstance(each, list) else each for each in values] for values in grid.values()
-    ]
+    choices = [list(map(_from_toml, values)) for values in grid.values()]
+    for key, values in zip(grid, choices, strict=True) if name in search.grids else ():
+        for value in values:
+            _try_out(name, key, value)
     if not search.tune:
         choices = [[values[len(values) // 2]] for values in choices]
     return [tuple(zip(grid, values, strict=True)) for values in product(*choices)]
+
+
+def _from_toml(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else None if value in ("none", "None") else value
+
+
+@cache
+def _try_out(name: str, key: str, value: Any) -> None:
+    """The search itself skips the libraries' checks, for speed."""
+    x = np.random.default_rng(0).normal(size=(40, 64))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            build_classifier(name, ((key, value),), 0).fit(x, np.arange(40) % 2)
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"The recipe's grid for {name} cannot have {key} = {value!r}. {cause}") from None
 
 
 def build_classifier(name: str, settings: Settings, seed: int) -> Any:

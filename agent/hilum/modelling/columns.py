@@ -8,7 +8,7 @@ from hilum.analysis.extraction import AUTOMATIC, DENOISED, MEASURED
 from hilum.sheets.ids import ID_NAMES
 from hilum.sheets.reading import plain
 
-CLINICAL = "clinical"
+CLINICAL, ID_LIKE = "clinical", "named like an id"
 KINDS = ("radiomics", "denoised", "measured", CLINICAL)
 READER = re.compile(r"(?i)(.*[\W_])?(reader|rater|radiologist|observer)[\W_]*(\d+|[a-z])([\W_].*)?")
 
@@ -29,10 +29,11 @@ _NOT_FEATURES = {
         "site hospital center centre institution country scanner manufacturer vendor",
         "cohort dataset source batch",
     ),
+    "a date or a split": ("split fold date path folder file filename diagnostics hilum", "image mask"),
     "an id": (
-        "id uid mrn accession unnamed split fold date path folder file filename diagnostics hilum",
-        "index idx row no nr number name pid scangroup patientno patientnr patientnumber patientname caseno "
-        "casenumber image mask",
+        "id uid mrn accession unnamed no nr pid patid subjid serial fallnummer patientid",
+        "index idx row number name scangroup record exam sample sn patient pat participant person patientno "
+        "patientnr patientnumber patientname caseno casenumber subjectnumber recordnumber",
     ),
 }
 
@@ -49,11 +50,13 @@ def why_not_a_feature(name: str) -> str | None:
     if kind_of(name) != CLINICAL:
         return None
     words = set(re.findall(r"[a-z]+\d*", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
+    words -= {"no"} if re.match(r"(?i)no[\W_]+\w", name) else set()  # "No. of lobes", "no fever"
     words |= {word.rstrip("0123456789") for word in words}
-    if plain(name) in map(plain, ID_NAMES):
-        return "named like an id"
+    whole = re.sub(r"[\W_]", "", name.casefold())
+    if not whole or whole in map(plain, ID_NAMES):
+        return ID_LIKE
     for reason, (parts, wholes) in _NOT_FEATURES.items():
-        if not words.isdisjoint(parts.split()) or plain(name) in wholes.split():
+        if not words.isdisjoint(parts.split()) or whole in wholes.split():
             return f"named like {reason}"
     return None
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hilum.modelling.labels import key_of, listed
+from hilum.modelling.labels import keyer, keys_of, listed
 from hilum.sheets.numbers import number_of
 from hilum.sheets.table import Column
 
-_FORM = re.compile(r"(.+?)\s*(==|!=|<>|<=|>=|=|<|>|\snot\s+in\b|\sin\b)\s*(.+)", re.IGNORECASE)
+_FORMS = r"(.+?)\s*(==|!=|<>|<=|>=|=|<|>)\s*(.+)", r"(?i)(.+?)\s+(not\s+in|in)\b\s*(.+)"
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _QUOTES = "'\"` "
 
@@ -28,7 +28,7 @@ class Condition(NamedTuple):
             if limit is None or column.numbers is None:
                 raise ValueError(f"--where {' '.join(self)}: {self.relation} compares only numbers.")
             return np.asarray(_ORDER[self.relation](column.numbers, limit))
-        keys = np.array(list(map(key_of, column.texts)))
+        keys, key_of = np.array(keys_of(column.texts)), keyer(column.texts)
         wanted = [self.values.strip(_QUOTES)]
         if key_of(wanted[0]) not in keys:
             wanted = [each.strip(_QUOTES) for each in self.values.strip("[]() ").split(",") if each.strip()]
@@ -46,7 +46,8 @@ def parse_conditions(texts: Iterable[str]) -> list[Condition]:
     for part in (
         part for text in texts for part in re.split(r"(?i)\s+(?:and|&)\s+(?=.*(?:[=<>]|\sin\b))", text)
     ):
-        if not (match := _FORM.fullmatch(part.strip())) or re.search(r"[=<>]", match[3]):
+        match = next(filter(None, (re.fullmatch(form, part.strip()) for form in _FORMS)), None)
+        if not match or re.search(r"[=<>]", match[3]):
             raise ValueError(f"--where takes COLUMN=A,B or COLUMN!=A or COLUMN>=NUMBER, not {part!r}.")
         conditions.append(Condition(match[1].strip(_QUOTES), " ".join(match[2].lower().split()), match[3]))
     return conditions

@@ -16,8 +16,8 @@ from hilum.bundles.steps import Index, Matrix
 from hilum.bundles.target import Target
 from hilum.clinical.quantities import find_quantity, split_unit
 from hilum.clinical.sheet import is_clear_sex
-from hilum.modelling.columns import CLINICAL, READER, kind_of
-from hilum.modelling.labels import classes_of, key_of, listed, spellings
+from hilum.modelling.columns import CLINICAL, ID_LIKE, READER, kind_of, why_not_a_feature
+from hilum.modelling.labels import classes_of, keys_of, listed, spellings
 from hilum.sheets.ids import PATIENT_NAMES, loose
 from hilum.sheets.table import Column, Table
 
@@ -99,7 +99,7 @@ class Dataset:
             return None
         texts = self.table[self.roles.site].texts
         names = spellings(texts)
-        return np.array([names.get(key_of(text), NO_SITE) for text in texts])
+        return np.array([names.get(key, NO_SITE) for key in keys_of(texts)])
 
     @property
     def edited(self) -> np.typing.NDArray[np.bool_]:
@@ -109,12 +109,20 @@ class Dataset:
     @property
     def readers(self) -> list[Column]:
         named = [self.table[name] for name in self.roles.readers]
-        return named or [column for column in self.table.columns if READER.fullmatch(column.name)]
+        found = [(column, match) for column in self.table.columns if (match := READER.fullmatch(column.name))]
+        # Of reader1 and reader1_confidence, the plainer name is the rating.
+        plainest = min(
+            (match.group(1, 4) for _, match in found),
+            key=lambda parts: len(str(parts).replace("None", "")),
+            default=None,
+        )
+        return named or [column for column, match in found if match.group(1, 4) == plainest]
 
     @cached_property
     def patients(self) -> Index:
         """A number for each row. Rows share one if they share a patient's id, or the features of one scan."""
-        columns = [self.table[self.roles.patient]] if self.roles.patient else map(self.table.get, GROUP_NAMES)
+        columns = [*map(self.table.get, GROUP_NAMES), *filter(_names_patients, self.table.columns)]
+        columns += [self.table[self.roles.patient]] if self.roles.patient else []
         keys: list[Sequence[Any]] = [
             list(map(loose, each.texts)) for each in (*columns, self.id_column) if each
         ]
@@ -147,3 +155,10 @@ class Dataset:
                     f"{where}: this row was extracted with {difference}. Extract all rows alike."
                 )
         return found[0]
+
+
+def _names_patients(column: Column) -> bool:
+    """Any id with too many values to be a site's or a scanner's."""
+    return why_not_a_feature(column.name) == ID_LIKE and len(set(column.texts)) >= max(
+        8, len(column.cells) / 20
+    )

@@ -9,7 +9,6 @@ import numpy as np
 
 from hilum.analysis.extraction import Provenance
 from hilum.bundles.bundle import FILE_NAME, Bundle, load_bundle
-from hilum.bundles.model import fingerprints
 from hilum.modelling import splits
 from hilum.modelling.conditions import as_list, parse_conditions
 from hilum.modelling.dataset import Dataset, Roles
@@ -54,7 +53,7 @@ def evaluate(
         )
     _check_comparable(facts.provenance, data)
     if len(model.seen):
-        trained = data.patients[np.isin(fingerprints(data.x), model.seen)]
+        trained = data.patients[model.was_trained_on(data.x)]
         data.keep_rows(~np.isin(data.patients, trained), "are of patients that the model was trained on")
     else:
         notes.append(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hilum.bundles.steps import Index
-from hilum.modelling.columns import KINDS, matching, why_not_a_feature
+from hilum.modelling.columns import CLINICAL, KINDS, kind_of, matching, why_not_a_feature
 from hilum.modelling.dataset import Dataset
 from hilum.modelling.leaks import check_for_leaks
 from hilum.sheets.table import Column
@@ -39,14 +39,15 @@ def choose_features(
 
     guarded = [column for column in table.columns if column.name not in unused.keys() | trusted]
     unused |= {each.name: why for each in guarded if (why := why_not_a_feature(each.name) or _counter(each))}
-    made = data.provenance.extraction.makes if data.provenance else lambda _: False
+    extraction = data.provenance and data.provenance.extraction
+    made = {name for name in every if extraction and extraction.makes(name) and kind_of(name) != CLINICAL}
     check_for_leaks(
-        [each for each in guarded if each.name not in unused and not made(each.name)], data.target, data.y
+        [each for each in guarded if each.name not in unused and each.name not in made], data.target, data.y
     )
 
-    unused |= {
-        each.name: "text" for each in table.columns if each.name not in unused and each.numbers is None
-    }
+    for column in table.columns:
+        if column.name not in unused and (column.numbers is None or not data.varies(column.name)):
+            unused[column.name] = "text" if column.numbers is None else "constant or empty"
     usable = [name for name in every if name not in unused]
     if not usable:
         raise ValueError(f"No column is left to be a feature. {describe_unused(unused)}")
@@ -92,6 +93,7 @@ def _counter(column: Column) -> str | None:
     values = column.numbers
     if values is not None and len(values) > 10 and (values % 1 == 0).all():
         steps = np.diff(np.sort(values))
-        if steps.min() == 1 == np.median(steps):
+        # Also after --where has thinned it: chance would have repeated some of so many whole numbers.
+        if steps.min() > 0 and (np.median(steps) == 1 or len(values) ** 2 > 16 * steps.sum()):
             return "a running number"
     return None

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.spatial import KDTree
 from sklearn.feature_selection import SelectorMixin
 
-from hilum.bundles.model import Model, fingerprints
+from hilum.bundles.model import Model
 from hilum.bundles.steps import Index, Matrix, Step, run
 from hilum.modelling.candidates import quietly
 from hilum.modelling.freezing_trees import tree_steps
@@ -16,7 +17,8 @@ from hilum.modelling.projections import Projection
 from hilum.modelling.search import Search
 
 BACKGROUND_ROWS, MIN_AVERAGED = 16, 3
-MIN_DISTINCT = 0.95  # of the training rows, for their fingerprints to stand for patients
+SKETCHED, SUMS, MAX_ROUNDING = 12, 4, 0.02
+MIN_DISTINCT = 0.95  # of the training rows, for their sums to stand for patients
 
 
 def freeze(search: Search, names: Sequence[str]) -> Model:
@@ -39,7 +41,7 @@ def freeze(search: Search, names: Sequence[str]) -> Model:
         raise ValueError(f"A bundle cannot hold the winning model as it was fitted: {search.winner}.")
 
     calibration, thresholds = search.calibration(search.winner)
-    values, seen = search.x[:, columns[used]], np.unique(fingerprints(rows))
+    values, (sketch, seen) = search.x[:, columns[used]], _sketch(rows)
     alike = np.lexsort([found[:, -1], found.argmax(axis=1)])
     groups = np.array_split(alike, min(BACKGROUND_ROWS, len(alike) // MIN_AVERAGED))
     return Model(
@@ -51,8 +53,26 @@ def freeze(search: Search, names: Sequence[str]) -> Model:
         thresholds=thresholds,
         ranges=np.array([np.nanmin(values, axis=0), np.nanmax(values, axis=0)]),
         background=np.array([prepared[group].mean(axis=0) for group in groups]),
-        seen=seen if len(inputs) > 2 and len(seen) >= MIN_DISTINCT * len(rows) else seen[:0],
+        sketch=sketch,
+        seen=seen,
     )
+
+
+def _sketch(rows: Matrix) -> tuple[Matrix, Matrix]:
+    """Random sums of the columns that suffer least from rounding, by which `evaluate` knows a row again."""
+    filled = np.nan_to_num(rows)
+    spread = np.subtract(*np.percentile(filled, [90, 10], axis=0))
+    chosen = np.argsort(-spread, kind="stable")[: min(SKETCHED, np.count_nonzero(spread))]
+    sketch = np.zeros((rows.shape[1], SUMS))
+    sketch[chosen] = (
+        np.random.default_rng(0).normal(size=(len(chosen), SUMS)) / spread[chosen, None] / len(chosen) ** 0.5
+    )
+    sums = np.unique(filled @ sketch, axis=0)
+    if len(chosen) < 3 or len(sums) < MIN_DISTINCT * len(rows):
+        return sketch, sums[:0]
+    # Well under the distance between different patients.
+    tolerance = min(MAX_ROUNDING, np.percentile(KDTree(sums).query(sums, [2])[0], 1) / 3)
+    return sketch / tolerance, sums / tolerance
 
 
 def _preparation(scaler: Any, imputer: Any, used: Index) -> tuple[Index, list[Step]]:
@@ -130,7 +150,7 @@ def _machines(machines: Sequence[Any]) -> list[Step]:
     points = np.concatenate([each.support_vectors_ for each in machines])
     weights = block_diag(*(each.dual_coef_.T for each in machines))
     return [
-        Step.of("rbf", points=points, gamma=machines[0].gamma),
+        Step.of("rbf", points=points, gamma=machines[0]._gamma),
         Step.of("linear", weights=weights, bias=[each.intercept_[0] for each in machines]),
     ]
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hilum.modelling.columns import matching
 from hilum.modelling.conditions import Condition
-from hilum.modelling.labels import key_of
-from hilum.sheets.ids import ID_NAMES, match_ids, natural
+from hilum.modelling.labels import keyer
+from hilum.sheets.ids import ID_NAMES, PATIENT_NAMES, match_ids, natural
 from hilum.sheets.reading import plain
 from hilum.sheets.table import Column, Table, check_unique, read_table
 
@@ -32,15 +32,29 @@ def join_tables(
     for condition in conditions:
         if not any(table.get(condition.column) for table in tables):
             tables[0][condition.column]  # raises
-    id_name = id_name or next((name for name in ID_NAMES if all(table.get(name) for table in tables)), None)
+    names = [name for name in ID_NAMES if plain(name) != plain(label)]
+    id_name = id_name or next((name for name in names if all(table.get(name) for table in tables)), None)
     if id_name is None and len(tables) > 1:
         raise ValueError("The tables have no id column in common. Name it with --id.")
-    first, *others = (_usable(table, label, id_name, conditions) for table in tables)
+    tables = [_usable(table, label, id_name, conditions) for table in tables]
     if id_name is None:
-        return Joined(first, None, ["There is no id column, so each row counts as one patient."])
+        return Joined(tables[0], None, ["There is no id column, so each row counts as one patient."])
 
-    ids = first[id_name].texts
-    places = [match_ids(ids, other[id_name].texts) for other in others]
+    # A table of scans, each with its own id, may share a row of a table of patients.
+    own_id = id_name
+    if len(tables) > 1 and plain(id_name) in map(plain, PATIENT_NAMES):
+        tables.sort(key=lambda table: len(set(table[id_name].texts)) == len(table))
+        scans = tables[0].first(name for name in names if name not in PATIENT_NAMES)
+        own_id = scans.name if scans and len(set(tables[0][id_name].texts)) < len(tables[0]) else id_name
+    first, *others = tables
+    for column in (first[own_id], *(other[id_name] for other in others)):
+        check_unique(column)
+    ids, keys = first[own_id].texts, first[id_name].texts
+    distinct = list(dict.fromkeys(keys))
+    matches = (
+        dict(zip(distinct, match_ids(distinct, other[id_name].texts), strict=True)) for other in others
+    )
+    places = [[match[key] for key in keys] for match in matches]
     shared = [row for row in range(len(ids)) if all(each[row] is not None for each in places)]
     if not shared:
         raise ValueError(f"No {id_name} is in all of the tables. The first has {', '.join(ids[:3])}, ...")
@@ -53,7 +67,7 @@ def join_tables(
     joined = first.take(shared)
     for other, place in zip(others, places, strict=True):
         joined = _merged(joined, other.take([place[row] or 0 for row in shared]), id_name, drop)
-    return Joined(joined, joined[id_name], notes)
+    return Joined(joined, joined[own_id], notes)
 
 
 def _usable(table: Table, label: str, id_name: str | None, conditions: Sequence[Condition]) -> Table:
@@ -72,10 +86,7 @@ def _usable(table: Table, label: str, id_name: str | None, conditions: Sequence[
             )
     if not keep.any():
         raise ValueError(f"No row of {table.source} is left" + " after --where" * bool(conditions) + ".")
-    table = table if keep.all() else table.take(np.flatnonzero(keep))
-    if id_name:
-        check_unique(table[id_name])
-    return table
+    return table if keep.all() else table.take(np.flatnonzero(keep))
 
 
 def _merged(left: Table, right: Table, id_name: str, drop: Collection[str]) -> Table:
@@ -86,6 +97,7 @@ def _merged(left: Table, right: Table, id_name: str, drop: Collection[str]) -> T
             columns[column.name] = column
         elif plain(column.name) != plain(id_name) and not matching([column.name], drop):
             pairs = list(zip(twin.texts, column.texts, strict=True))
+            key_of = keyer([*twin.texts, *column.texts])
             for row, (ours, theirs) in enumerate(pairs):
                 if ours and theirs and ours != theirs and key_of(ours) != key_of(theirs):
                     raise ValueError(

@@ -1,16 +1,16 @@
 """From a column of labels to classes."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
 from hilum.bundles.steps import Index
 from hilum.bundles.target import Kind, Target
 from hilum.sheets.ids import natural
-from hilum.sheets.numbers import number_of
+from hilum.sheets.numbers import vocabulary
 from hilum.sheets.reading import plain, text_of
 from hilum.sheets.table import Column
 
@@ -20,34 +20,53 @@ _SCALES = (
     ("control|normal|none|healthy|clear", "mild", "moderate|regular|common", "severe", "critical"),
     ("verylow", "low", "equivocal|medium|intermediate", "high", "veryhigh"),
     ("control|normal|healthy|clear|cap|other", "covid|covid19|case|pneumonia"),
+    ("-", "+", "++", "+++"),
+    ("f|w|female|woman", "m|male|man"),
     ("alive|survived|discharged", "dead|died|death|deceased"),
 )
 
 
-def key_of(text: str) -> str:
-    """What all spellings of a value share: 1, 1.0 and yes; Mild and mild."""
-    number = number_of(text, {"," if "," in text else "."})
-    if number is None:
-        return text.casefold() if not plain(text).isalnum() else plain(text)
-    return "" if math.isnan(number) else text_of(number)
+def keyer(texts: Iterable[str]) -> Callable[[str], str]:
+    """For a column, what all spellings of a value share: 1, 1.0 and yes; Mild and mild."""
+    meanings = vocabulary(texts)
+    meanings = meanings if "yes" in meanings else {}
+
+    @cache
+    def key(text: str) -> str:
+        if text.casefold() in meanings:
+            return text_of(meanings[text.casefold()])
+        if _is_number(text):
+            return text_of(float(text.replace(",", ".")))
+        return plain(text) if plain(text).isalnum() else "".join(text.casefold().split())
+
+    return key
 
 
-def spellings(texts: Iterable[str]) -> dict[str, str]:
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"-?\d{1,15}([.,]\d+)?", text))
+
+
+def keys_of(texts: Sequence[str]) -> list[str]:
+    return list(map(keyer(texts), texts))
+
+
+def spellings(texts: Sequence[str]) -> dict[str, str]:
     """The most common spelling of each value, by its key."""
     found: dict[str, str] = {}
+    key_of = keyer(texts)
     for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0])):
         if key := key_of(text):
-            found.setdefault(key, key if re.fullmatch(r"[\d.,]+", text) else text)
+            found.setdefault(key, key if _is_number(text) else text)
     return found
 
 
-def listed(texts: Iterable[str]) -> str:
+def listed(texts: Sequence[str]) -> str:
     values = sorted(spellings(texts).values(), key=natural)
     return ", ".join(each[:40] for each in values[:MAX_CLASSES]) + ", ..." * (len(values) > MAX_CLASSES)
 
 
 def define_target(column: Column, positive: Sequence[str], order: Sequence[str], ordinal: bool) -> Target:
-    names = spellings(column.texts)
+    names, key_of = spellings(column.texts), keyer(column.texts)
     has = f"{column.name} has {listed(column.texts) or 'no values'}"
     for value in (*positive, *order):
         if key_of(value) not in names:
@@ -88,12 +107,12 @@ def define_target(column: Column, positive: Sequence[str], order: Sequence[str],
 def classes_of(target: Target, column: Column) -> Index:
     """-1 for a blank, and -2 for a value that is in no class."""
     places = {key: place for place, keys in enumerate(target.members) for key in keys} | {"": -1}
-    return np.array([places.get(key_of(text), -2) for text in column.texts], np.int64)
+    return np.array([places.get(key, -2) for key in keys_of(column.texts)], np.int64)
 
 
 def _ranked(keys: list[str]) -> list[str] | None:
     """From the lowest to the highest, if the values themselves say so."""
-    if all(number_of(key, {"."}) is not None for key in keys):
+    if all(map(_is_number, keys)):
         return sorted(keys, key=float)
     if len({re.sub(r"\d+", "#", key) for key in keys}) == 1:  # CO-RADS 3, CT-2
         return sorted(keys, key=natural)

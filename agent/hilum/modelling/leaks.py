@@ -12,6 +12,7 @@ FEW_VALUES = 12
 MAX_AGREEMENT = 0.95  # balanced accuracy, for a column with few values
 MAX_AUC = 0.99
 MIN_ROWS = 4  # on either side
+MIN_FILLED = 0.25
 MIN_IMPLYING_ROWS, MAX_CHANCE = 20, 1e-6
 
 
@@ -37,7 +38,7 @@ def _fault(values: Matrix, truth: Flags, tried: int) -> str | None:
     if not known.all() and _agreement(known.astype(np.int64), truth) >= MAX_AGREEMENT:
         return "whether it is filled in tells the class"
     values, truth = values[known], truth[known]
-    if min(truth.sum(), (~truth).sum()) < MIN_ROWS:
+    if known.mean() < MIN_FILLED or min(truth.sum(), (~truth).sum()) < MIN_ROWS:
         return None
     distinct, codes = np.unique(values, return_inverse=True)
     if len(distinct) <= min(FEW_VALUES, len(values) // 3):

@@ -139,7 +139,7 @@ def _sizes(truth: Flags, call: Flags) -> dict[str, int]:
 
 
 def _estimates(draws: dict[str, Matrix], sizes: dict[str, int]) -> dict[str, Estimate]:
-    """A bootstrap of a perfect score has no spread. There the limit is the exact binomial one."""
+    """A bootstrap of a perfect score has no spread. A share then gets the exact binomial limit."""
     estimates = {}
     for name, (value, *others) in ((name, each.tolist()) for name, each in draws.items()):
         defined = np.array(others)[~np.isnan(others)]
@@ -147,6 +147,8 @@ def _estimates(draws: dict[str, Matrix], sizes: dict[str, int]) -> dict[str, Est
         if sizes.get(name) and value in (0, 1):
             limit = 0.025 ** (1 / sizes[name])
             low, high = (limit, 1.0) if value else (0.0, 1 - limit)
+        elif value in (0, 1) and low == high:
+            low = high = np.nan
         estimates[name] = Estimate(value, low, high)
     return estimates
 

@@ -49,7 +49,7 @@ class Outcome:
     _judged: dict[bytes, Performance] = field(default_factory=dict)
 
     def judge(self, predictions: Predictions) -> Performance:
-        key, data = predictions.probabilities.tobytes(), self.data
+        key, data = b"".join(each.tobytes() for each in vars(predictions).values()), self.data
         if key not in self._judged:
             self._judged[key] = performance(
                 data.target, data.y, data.patients, predictions, self.bootstraps, self.seed
@@ -76,6 +76,13 @@ class Outcome:
         return each_alone(data.values(names)[self.apart], data.y[self.apart], data.target, names)
 
     @property
+    def site_aucs(self) -> dict[str, Estimate]:
+        found = {
+            site.name: self.judge(site.predictions).overall["auc"] for site in self.sites if site.predictions
+        }
+        return {name: auc for name, auc in found.items() if not math.isnan(auc.value)}
+
+    @property
     def confusion(self) -> Index:
         count, answers = len(self.data.target.classes), self.predictions
         cells = self.data.y[answers.rows] * count + answers.classes
@@ -88,6 +95,11 @@ class Outcome:
             found.append("The model is not shown to be better than chance: the AUC's interval reaches 0.5.")
         if (fewest := int(self.confusion.sum(axis=1).min())) < FEW_PATIENTS:
             found.append(f"The smallest class has only {fewest} test patients, so these figures are rough.")
+        for name, at_site in self.site_aucs.items():
+            if at_site.low <= 0.5 or at_site.high < self.test.overall["auc"].low:
+                found.append(
+                    f"At {name} the AUC is {at_site.value:.2f}: the model may not carry over to another site."
+                )
         for key, auc in self.shortcuts.items():
             if auc.value >= TELLING_AUC:
                 found.append(f"{QUESTIONS[key]} with an AUC of {auc.value:.2f}. The model may rely on that.")
@@ -125,6 +137,7 @@ class Outcome:
             ),
             "model": self.method,
             "features": list(self.model.features),
+            "clinical_features": [name for name in data.names if kind_of(name) == CLINICAL],
             "thresholds": dict(zip(target.endpoint_names, self.model.thresholds.tolist(), strict=True)),
             "servable": self.servable,
             "protocol": self.protocol,

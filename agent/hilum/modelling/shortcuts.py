@@ -1,6 +1,7 @@
 """How far a model could get without looking at the lungs: by the site, or by which values are missing."""
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
@@ -32,7 +33,10 @@ def shortcuts(data: Dataset, seed: int) -> dict[str, Estimate]:
         with quietly():
             folds = splits.folds(y, patients, FOLDS, 1, seed)
             probabilities = cross_val_predict(model, x, y, cv=folds, method="predict_proba")
-        return delong(endpoints.T[y], probabilities @ endpoints.T, patients).estimate
+        scores = probabilities @ endpoints.T
+        for _, test in folds:  # by rank, or the folds' different intercepts would pull the AUC below a half
+            scores[test] = (rankdata(scores[test].round(9), axis=0) - 0.5) / len(test)
+        return delong(endpoints.T[y], scores, patients).estimate
 
     found, missing = {}, np.isnan(data.x)
     if splits.fewest_patients(data.y, data.patients, len(data.target.classes)) < 2:

@@ -23,8 +23,13 @@ def patient_classes(y: Index, patients: Index) -> tuple[Index, Index]:
     return numbers, classes
 
 
+def patient_counts(y: Index, patients: Index, classes: int) -> Index:
+    """How many have a row in each class."""
+    return np.array([len(set(patients[y == each])) for each in range(classes)])
+
+
 def fewest_patients(y: Index, patients: Index, classes: int) -> int:
-    return int(np.bincount(patient_classes(y, patients)[1], minlength=classes).min()) if len(y) else 0
+    return int(patient_counts(y, patients, classes).min())
 
 
 def hold_out(y: Index, patients: Index, share: float, seed: int) -> Split:
@@ -37,7 +42,7 @@ def hold_out(y: Index, patients: Index, share: float, seed: int) -> Split:
 def folds(y: Index, patients: Index, count: int, repeats: int, seed: int) -> list[Split]:
     """Fewer than `count` in a repeat, if a class has fewer patients."""
     numbers, classes = patient_classes(y, patients)
-    count = min(count, int(np.bincount(classes).min()))
+    count = min(count, max(2, int(np.unique_counts(classes).counts.min())))
     splitter = RepeatedStratifiedKFold(n_splits=count, n_repeats=repeats, random_state=seed)
     return [_testing(numbers, test) for _, test in splitter.split(classes, classes)]
 

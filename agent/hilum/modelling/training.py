@@ -18,7 +18,7 @@ from hilum.modelling.card import write_card
 from hilum.modelling.columns import CLINICAL, kind_of
 from hilum.modelling.dataset import Dataset
 from hilum.modelling.freezing import freeze
-from hilum.modelling.labels import key_of
+from hilum.modelling.labels import keyer
 from hilum.modelling.metrics import Predictions
 from hilum.modelling.outcome import Outcome
 from hilum.modelling.recipe import Recipe, load_recipe
@@ -72,7 +72,8 @@ def train(
         model = freeze(search, data.names)
         protocol = (
             f"Tested on {len(data.y)} rows by {len(trials)}-fold cross-validation of the whole search. "
-            "The saved model is that search's winner on all rows, so these figures are an estimate for it."
+            "The saved model is that search's winner on all rows, so these figures are an estimate for it. "
+            "Pooling the folds lowers the AUC a little, by about 0.02 with 100 patients."
         )
     provenance, rows = _provenance(data, model), first.split.train
     outcome = Outcome(
@@ -118,6 +119,7 @@ def _flagged(plan: Recipe, target: Target) -> tuple[str, ...]:
     """By default the positive class, or the upper half of the grades."""
     if plan.flag is None:
         return () if target.kind == "multiclass" else target.classes[(len(target.classes) + 1) // 2 :]
+    key_of = keyer(key for keys in target.members for key in keys)
     names = {key: name for name, keys in zip(target.classes, target.members, strict=True) for key in keys}
     if strange := [each for each in plan.flag if key_of(each) not in names]:
         raise ValueError(f"The recipe flags {strange[0]!r}, but the classes are {', '.join(target.classes)}.")
@@ -135,5 +137,6 @@ def _provenance(data: Dataset, model: Model) -> Provenance | None:
 
 
 def _summary(outcome: Outcome) -> str:
-    auc = outcome.test.overall["auc"]
-    return f"AUC {auc.value:.2f} ({auc.low:.2f}-{auc.high:.2f}) in {len(outcome.predictions.rows)} test cases"
+    auc, sites = outcome.test.overall["auc"], [each.value for each in outcome.site_aucs.values()]
+    text = f"AUC {auc.value:.2f} ({auc.low:.2f}-{auc.high:.2f}) in {len(outcome.predictions.rows)} test cases"
+    return f"{text}, and {min(sites):.2f} to {max(sites):.2f} at left-out sites" if sites else text

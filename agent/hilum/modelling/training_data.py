@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hilum.bundles.steps import Index
 from hilum.bundles.target import Target
 from hilum.modelling import splits
 from hilum.modelling.conditions import as_list, parse_conditions
@@ -42,17 +43,21 @@ def load_training_data(
     data.keep_rows(data.y >= 0, "have a label that is not in --order")
     if balance:
         data.keep_rows(splits.balanced(data.y, seed), "were more than the smallest class has")
-    _check_classes(target, data.y)
+    _check_classes(target, data.y, np.arange(len(data.y)))
     features = choose_features(data, plan.sets, as_list(drop), as_list(keep))
     data.names = features.names
-    _check_classes(target, splits.patient_classes(data.y, data.patients)[1])
+    _check_classes(target, data.y, data.patients)
+    if (count := len(set(data.patients))) < len(data.y):
+        notes.append(
+            f"The {len(data.y)} rows are of {count} patients, each of whom stays on one side of a split."
+        )
     if data.sites is not None and len(set(data.sites)) < 2:
         raise ValueError(f"--site needs two sites or more, and {site} has only {data.sites[0]}.")
     return data, features
 
 
-def _check_classes(target: Target, classes: np.typing.NDArray[np.int64]) -> None:
-    counts = np.bincount(classes, minlength=len(target.classes))
+def _check_classes(target: Target, y: Index, patients: Index) -> None:
+    counts = splits.patient_counts(y, patients, len(target.classes))
     if counts.min() < MIN_PATIENTS:
         each = ", ".join(f"{count} with {name}" for name, count in zip(target.classes, counts, strict=True))
         raise ValueError(

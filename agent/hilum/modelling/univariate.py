@@ -7,7 +7,7 @@ import numpy as np
 
 from hilum.bundles.steps import Index, Matrix
 from hilum.bundles.target import Target
-from hilum.modelling.statistics import delong, logistic_slope
+from hilum.modelling.statistics import benjamini_hochberg, delong, logistic_slope
 
 
 class Alone(NamedTuple):
@@ -17,6 +17,7 @@ class Alone(NamedTuple):
     variance: float
     sign: int
     p: float
+    q: float = np.nan
 
 
 def each_alone(x: Matrix, y: Index, target: Target, names: Sequence[str]) -> dict[str, list[Alone]]:
@@ -24,6 +25,10 @@ def each_alone(x: Matrix, y: Index, target: Target, names: Sequence[str]) -> dic
     for name, column in zip(names, x.T, strict=True):
         known = ~np.isnan(column)
         found[name] = [_alone(column[known], truth) for truth in truths[known].T]
+    for place in range(truths.shape[1]):
+        qs = benjamini_hochberg([each[place].p for each in found.values()])
+        for each, q in zip(found.values(), qs, strict=True):
+            each[place] = each[place]._replace(q=q)
     return found
 
 

@@ -94,6 +94,8 @@ def _analysis(settings: Settings) -> str:
             raise CheckError(f"the plugin {answer.plugin} failed: {answer.error}")
     if doubts := analysis.study.coverage.warning or " ".join(analysis.study.masks.doubts):
         raise CheckError(f"the synthetic chest came out wrong. {doubts}")
+    if faults := settings.priority.faults(analysis.answers):
+        raise CheckError(faults[0])
     for name, key in settings.priority.subjects():
         finding = result.findings.get(name)
         if not finding or not (finding.abstains or key in finding.values()):

@@ -1,6 +1,7 @@
 """Clinical values in the ledger. A study whose values change is looked at again."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from itertools import batched
 
@@ -11,6 +12,7 @@ from sqlalchemy.orm import Session
 from hilum.clinical.observations import Matching, Observation, Subject
 from hilum.node.tables import ObservationRow, SeriesRow, StudyRow
 
+IDS_AT_ONCE = 5000
 _COLUMNS = [getattr(ObservationRow, name) for name in Observation._fields]
 
 
@@ -23,15 +25,37 @@ def values_for(session: Session, row: SeriesRow, matching: Matching) -> dict[str
     return matching.values(subject_of(row), map(Observation._make, found))
 
 
-def store(session: Session, observations: Collection[Observation], source: str) -> int:
-    """A value replaces one of the same patient, name and time. Returns the count of their studies."""
+def store(session: Session, observations: Collection[Observation], source: str) -> None:
+    """A value replaces one of the same patient, name and time."""
     if observations:
         upsert = insert(ObservationRow)
         session.execute(
             upsert.on_conflict_do_update(set_={"value": upsert.excluded.value, "source": source}),
             [each._asdict() | {"source": source} for each in observations],
         )
-    return _look_again(session, {each.patient_id for each in observations})
+    _look_again(session, {each.patient_id for each in observations})
+
+
+def withdraw(session: Session, observations: Collection[Observation]) -> int:
+    rows = list(filter(None, (session.get(ObservationRow, each[:4]) for each in observations)))
+    for row in rows:
+        session.delete(row)
+    _look_again(session, {row.patient_id for row in rows})
+    return len(rows)
+
+
+def count_studies(
+    session: Session, observations: Collection[Observation], matching: Matching
+) -> tuple[int, int]:
+    """Those with one of these patient ids, and those of them that some value belongs to."""
+    by_patient = defaultdict(list)
+    for each in observations:
+        by_patient[each.patient_id].append(each)
+    studies: dict[int, bool] = defaultdict(bool)
+    for some in batched(by_patient, IDS_AT_ONCE, strict=False):
+        for row in session.scalars(select(SeriesRow).where(SeriesRow.patient_id.in_(some))):
+            studies[row.study_id] |= bool(matching.values(subject_of(row), by_patient[row.patient_id]))
+    return len(studies), sum(studies.values())
 
 
 def replace_all(
@@ -56,10 +80,7 @@ def replace_all(
         _look_again(session, {subject.patient_id})
 
 
-def _look_again(session: Session, patient_ids: set[str]) -> int:
-    count = 0
-    for some in batched(patient_ids, 5000, strict=False):
+def _look_again(session: Session, patient_ids: set[str]) -> None:
+    for some in batched(patient_ids, IDS_AT_ONCE, strict=False):
         studies = select(SeriesRow.study_id).where(SeriesRow.patient_id.in_(some))
-        due = update(StudyRow).where(StudyRow.id.in_(studies)).values(due_at=time.time())
-        count += len(session.execute(due.returning(StudyRow.id)).all())
-    return count
+        session.execute(update(StudyRow).where(StudyRow.id.in_(studies)).values(due_at=time.time()))

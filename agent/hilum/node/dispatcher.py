@@ -20,6 +20,7 @@ from hilum.node.tables import ACTIVE, JobRow
 log = logging.getLogger(__name__)
 
 RESEND_SECONDS = 3.0
+MAX_REPEATS = 2
 
 
 class Dispatcher:
@@ -36,7 +37,15 @@ class Dispatcher:
         claimed = {claim.name for claim in durable.visible(self._spool.claims)}
         with self._ledger.read() as session:
             active = session.scalars(select(JobRow).where(JobRow.state.in_(ACTIVE)).order_by(JobRow.id)).all()
-            waiting = [job for job in active if job.name not in claimed and job.due_at <= now]
+            # A sheet of old values can make many results due again, and new patients must not wait for those.
+            held = set(
+                [job for job in active if job.predecessor and job.predecessor.inputs == job.inputs][
+                    MAX_REPEATS:
+                ]
+            )
+            waiting = [
+                job for job in active if job.name not in claimed and job.due_at <= now and job not in held
+            ]
             ordered = {order.stem for order in self._spool.jobs.glob("*.json")}
             for name in ordered - {job.name for job in active}:
                 self._spool.order(name).unlink(missing_ok=True)  # which also stops a worker that has it
@@ -74,6 +83,6 @@ class Dispatcher:
         if (earlier := job.predecessor) and earlier.outcome:
             dicom = earlier.outcome["dicom"]
             order["predecessor"] = {**dicom["sr"], "revision": dicom["revision"]}
-            if earlier.inputs == job.inputs and (earlier.clinical or {}) != clinical:
-                order["floor"] = earlier.outcome["priority"]  # a late value never lowers a priority
+            if earlier.inputs == job.inputs:
+                order["floor"] = earlier.outcome["priority"]  # nothing but new images lowers a priority
         durable.write_whole(self._spool.order(job.name), json.dumps(order))

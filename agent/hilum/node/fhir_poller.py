@@ -5,7 +5,7 @@ import time
 
 from sqlalchemy import select
 
-from hilum.clinical.fhir import FhirError, FhirServer
+from hilum.clinical.fhir import FhirError, FhirServer, NoPatientError
 from hilum.clinical.observations import HOUR, Subject
 from hilum.node import clinical
 from hilum.node.ledger import Ledger
@@ -38,14 +38,16 @@ class FhirPoller:
         if subject is None or self._due[subject][0] > now:
             return LOOK_SECONDS
         until, interval = self._due.pop(subject)[1], 60 * self._settings.fhir_minutes
+        if now < until:
+            self._due[subject] = now + interval, until
         try:
             self._fetch(subject)
         except FhirError as error:
             log.warning("The FHIR server gave no clinical values: %s", error)
-            return min(interval, PAUSE_AFTER_ERROR)
-        finally:
-            if now < until:
-                self._due[subject] = now + interval, until
+            if not isinstance(error, NoPatientError):
+                pause = min(interval, PAUSE_AFTER_ERROR)
+                self._due[subject] = now + pause, until  # even an old study is owed one answer
+                return pause
         return 0
 
     def _find_new(self, now: float) -> None:
@@ -62,7 +64,7 @@ class FhirPoller:
         settings = self._settings
         systems = {issuer or settings.issuer: system for issuer, system in settings.fhir_systems.items()}
         if not (system := systems.get(subject.issuer or settings.issuer)):
-            raise FhirError("fhir_systems has no entry for a study's issuer")
+            raise NoPatientError("fhir_systems has no entry for a study's issuer")
         window = settings.matching.window(subject.studied_at or 0)
         observations, unusable = self._server.observations(subject, system, window)
         if unusable:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from hilum.analysis.plugins import MAX_SECONDS
 from hilum.analysis.priority import Rule
 from hilum.analysis.setup import Setup, plugin_files
 from hilum.clinical.observations import Matching
@@ -118,6 +119,7 @@ class Settings(BaseSettings):
     quiet_seconds: float = Field(default=30, gt=0, le=3600)
 
     plugins: dict[str, dict[str, Any]] = {}
+    plugin_seconds: dict[str, Annotated[float, Field(gt=0, le=MAX_SECONDS)]] = {}
     shadow: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_texts)] = ()
     priority: Rule = Rule()
 
@@ -160,7 +162,13 @@ class Settings(BaseSettings):
     def setup(self) -> Setup:
         """With the files that the two folders hold now."""
         files = plugin_files(self.models_folder, self.plugins_folder)
-        return Setup(plugins=self.plugins, shadow=self.shadow, priority=self.priority, files=files)
+        return Setup(
+            plugins=self.plugins,
+            plugin_seconds=self.plugin_seconds,
+            shadow=self.shadow,
+            priority=self.priority,
+            files=files,
+        )
 
     @property
     def broker_url(self) -> str | None:

@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from hilum.sheets.reading import Cell
 
 BLANKS = frozenset(("", "-", "–", "—", "--", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "missing"))
-YES = frozenset(("yes", "y", "true", "positive", "pos"))
-NO = frozenset(("no", "n", "false", "negative", "neg"))
-MALE, FEMALE = frozenset(("m", "male", "man")), frozenset(("f", "w", "female", "woman"))
+_NO, _YES = ("no", "n", "false", "negative", "neg", "-"), ("yes", "y", "true", "positive", "pos", "+")
+_VOCABULARIES = (
+    dict.fromkeys((*_NO, "0", "0.0"), 0.0) | dict.fromkeys((*_YES, "1", "1.0"), 1.0),
+    dict.fromkeys(("f", "w", "female", "woman"), 0.0) | dict.fromkeys(("m", "male", "man"), 1.0),
+)
 
 _NUMBER = re.compile(r"(?:[<>]=?|[≤≥＜＞])?\s*([+\-−]?)([\d.,'’\s]*\d[.,]?)([eE][+-]?\d+)?\s*%?")  # noqa: RUF001
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -26,6 +28,19 @@ class AmbiguousError(ValueError):
 
 def is_blank(cell: Cell) -> bool:
     return cell.casefold() in BLANKS if isinstance(cell, str) else math.isnan(cell)
+
+
+def vocabulary(texts: Iterable[str]) -> dict[str, float]:
+    """1 or 0 for each word in lower case, if all are yes or no, or all are a sex. Else it is empty.
+
+    A word alone cannot tell: N may be no, normal or north.
+    """
+    words = {text.casefold() for text in texts} - {""}
+    return next((each for each in _VOCABULARIES if words <= each.keys()), {})
+
+
+def has_limit(text: str) -> bool:
+    return text.startswith(tuple("<>≤≥＜＞"))  # noqa: RUF001
 
 
 def decimal_marks(cells: Iterable[Cell]) -> set[str]:
@@ -46,11 +61,8 @@ def number_of(cell: Cell, marks: set[str]) -> float | None:
     """
     if not isinstance(cell, str):
         return cell
-    word = cell.casefold()
-    if word in BLANKS:
+    if is_blank(cell):
         return math.nan
-    if word in YES or word in MALE or word in NO or word in FEMALE:
-        return float(word in YES or word in MALE)
     if not (match := _NUMBER.fullmatch(cell)) or not (fitting := _fitting(match[2])):
         return None
     sign, digits, exponent = match.groups("")

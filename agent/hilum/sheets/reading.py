@@ -108,7 +108,11 @@ def _workbook(path: Path, wanted: set[str]) -> list[Numbered]:
     except CalamineError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}") from None
     sheets = [list(_not_empty(enumerate((list(map(cell, row)) for row in rows), 1))) for rows in tables]
-    return max(sheets, key=lambda rows: _merit(rows[:_TOP_ROWS], wanted)[:2], default=[])
+    best = max(sheets, key=lambda rows: _merit(rows[:_TOP_ROWS], wanted)[:2], default=[])
+    headers = [rows[_header_place(rows[:_TOP_ROWS], wanted)][1] for rows in (best, *sheets) if rows]
+    if headers and headers.count(headers[0]) > 2:
+        raise ValueError(f"{path} has several tabs with the same columns: put their rows on one tab")
+    return best
 
 
 def _merit(top: Sequence[Numbered], wanted: set[str]) -> tuple[bool, bool, int]:

@@ -14,8 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hilum.sheets.ids import ID_NAMES
-from hilum.sheets.numbers import AmbiguousError, decimal_marks, is_blank, number_of
+from hilum.sheets.numbers import AmbiguousError, decimal_marks, has_limit, is_blank, number_of, vocabulary
 from hilum.sheets.reading import plain, read_sheet, text_of
+
+MAX_CATEGORIES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,9 @@ class Column:
     @cached_property
     def texts(self) -> list[str]:
         """Empty for a blank."""
-        return ["" if is_blank(cell) else " ".join(text_of(cell).split()) for cell in self.cells]
+        texts = [" ".join(text_of(cell).split()) for cell in self.cells]
+        graded = "+" in texts  # then a dash is no blank
+        return ["" if is_blank(text) and not (graded and text == "-") else text for text in texts]
 
     @cached_property
     def numbers(self) -> NDArray[np.float64] | None:
@@ -52,6 +56,8 @@ class Column:
         return np.where(np.isfinite(values), values, np.nan)
 
     def _typed(self) -> NDArray[np.float64] | None:
+        if meanings := vocabulary(self.texts):
+            return np.array([meanings.get(text.casefold(), np.nan) for text in self.texts])
         distinct = dict.fromkeys(self.cells)
         marks = decimal_marks(distinct) or set(self.marks)
         faults = {}
@@ -62,6 +68,9 @@ class Column:
                 faults[cell] = f"{error}: write it with more or fewer decimals, or save the sheet as xlsx"
         words = {cell for cell, value in distinct.items() if value is None and cell not in faults}
         if 2 * sum(cell in words for cell in self.cells) > sum(map(bool, self.texts)):
+            return None
+        limits = [value for cell, value in distinct.items() if has_limit(str(cell))]
+        if len(set(limits)) < len(limits) and len(distinct) <= MAX_CATEGORIES:  # as <65 and >=65 are
             return None
         for row, cell in enumerate(self.cells):
             if distinct[cell] is None:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import Annotated, Self
 
 from fastapi import Body, FastAPI, Request, Response
@@ -10,7 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from hilum import about
-from hilum.clinical.observations import Observation
+from hilum.clinical.observations import Matching, Observation
 from hilum.clinical.quantities import find_quantity
 from hilum.node import clinical
 from hilum.node.ledger import Ledger
@@ -38,6 +39,7 @@ class Reported(BaseModel):
     def _understand(self) -> Self:
         if not (quantity := find_quantity(self.code)) or (quantity.name == "male" != self.code):
             raise ValueError(f"Hilum knows no clinical value {self.code!r}")
+        datetime.fromisoformat(self.time)  # a program has no need of other spellings
         value = quantity.convert(self.value, self.unit)
         self._observation = Observation(
             self.patient_id, self.issuer, quantity.name, time_of(self.time), value
@@ -45,7 +47,7 @@ class Reported(BaseModel):
         return self
 
 
-def build_api(ledger: Ledger, token: str) -> FastAPI:
+def build_api(ledger: Ledger, token: str, matching: Matching) -> FastAPI:
     api = FastAPI(
         title=about.NAME,
         version=about.VERSION,
@@ -79,10 +81,12 @@ def build_api(ledger: Ledger, token: str) -> FastAPI:
         values: Annotated[list[Reported], Body(max_length=MAX_OBSERVATIONS)],
     ) -> dict[str, int]:
         """Store all of them or none. The findings of studies that they belong to are updated."""
+        observations = [each._observation for each in values]
         with ledger.write() as session:
+            clinical.store(session, observations, "api")
             return {
                 "stored": len(values),
-                "studies": clinical.store(session, [each._observation for each in values], "api"),
+                "studies": clinical.count_studies(session, observations, matching)[1],
             }
 
     return api

@@ -27,7 +27,7 @@ def running_web(settings: Settings) -> Iterator[None]:
         raise StartError(
             f"Cannot listen on {HOST}:{settings.web_port}: {error.strerror}. Choose another with --web-port."
         ) from None
-    api = build_api(Ledger(settings.data), settings.api_token.get_secret_value())
+    api = build_api(Ledger(settings.data), settings.api_token.get_secret_value(), settings.matching)
     server = uvicorn.Server(
         uvicorn.Config(api, log_config=None, access_log=False, timeout_graceful_shutdown=5)
     )

@@ -1,13 +1,14 @@
 """The worker's side: start a plugin's process, hand it studies, and end it if it overstays."""
 
 import logging
+import math
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
-from functools import cached_property, partial
+from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ import numpy as np
 
 from hilum.analysis.findings import Finding
 from hilum.analysis.hosting.transfer import pack
-from hilum.analysis.plugins import Plugin, PluginError, SiteModel, name_from
+from hilum.analysis.plugins import Plugin, PluginError, SiteModel, Wants, name_from
 from hilum.lifeline import end_child, start_child
 
 if TYPE_CHECKING:
@@ -34,20 +35,33 @@ class Host:
         self._name, self._source = name_from(name), source
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._plugins: list[Plugin] = []
+        self._try_at = 0.0
         self._start()
 
-    @cached_property
+    @property
     def plugins(self) -> list[Plugin]:
-        try:
-            described = self._reply(LOAD_SECONDS)
-        except PluginError as error:
-            log.error("The plugin %s did not load", self._name)
-            self.close()
-            return [Plugin.broken(self._name, f"it did not load: {error}")]
-        return [
-            Plugin(name, version, partial(self._ask, name, seconds), takes | {"settings"}, wants, dict)
-            for name, version, takes, wants, seconds in described
-        ]
+        """A load that failed is tried again, but for no more than a twentieth of the time."""
+        if (start := time.monotonic()) >= self._try_at:
+            if not self._process:
+                self._start()
+            try:
+                self._plugins, self._try_at = (
+                    [self._stand_in(*each) for each in self._reply(LOAD_SECONDS)],
+                    math.inf,
+                )
+            except PluginError as error:
+                log.error("The plugin %s did not load", self._name)
+                self.close()
+                self._plugins = [Plugin.broken(self._name, f"it did not load: {error}")]
+                self._try_at = start + 20 * (time.monotonic() - start)
+        return self._plugins
+
+    def _stand_in(
+        self, name: str, version: str, takes: frozenset[str], wants: Wants, seconds: float
+    ) -> Plugin:
+        takes |= {"settings", "seconds"}
+        return Plugin(name, version, partial(self._ask, name), takes, wants, dict, None, seconds, self._name)
 
     def close(self) -> None:
         if self._process:
@@ -67,8 +81,8 @@ class Host:
     def _ask(
         self,
         name: str,
-        seconds: float,
         study: Study,
+        seconds: float,
         settings: dict[str, Any],
         site_model: SiteModel | None = None,
     ) -> Finding:

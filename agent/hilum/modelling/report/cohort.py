@@ -9,7 +9,7 @@ from hilum.analysis.extraction import AUTOMATIC
 from hilum.bundles.steps import Index, Matrix
 from hilum.modelling.columns import CLINICAL, kind_of
 from hilum.modelling.dataset import Dataset
-from hilum.modelling.labels import key_of
+from hilum.modelling.labels import keyer
 from hilum.modelling.metrics import Estimate
 from hilum.modelling.outcome import Outcome
 from hilum.modelling.report.parts import P, Row, Section, Table
@@ -101,6 +101,7 @@ def agreement_section(outcome: Outcome) -> Section | None:
 def _readers(outcome: Outcome) -> Iterator[Row]:
     if len(readers := outcome.data.readers) < 2:
         return
+    key_of = keyer(text for reader in readers for text in reader.texts)
     said = np.array([list(map(key_of, reader.texts)) for reader in readers]).T
     counts = (said[..., None] == np.unique(said[said != ""])).sum(axis=1)
     counts = counts[counts.sum(axis=1) > 1]

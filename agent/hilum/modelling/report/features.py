@@ -9,7 +9,7 @@ from hilum.bundles.explanation import shap_values
 from hilum.modelling.outcome import Outcome
 from hilum.modelling.report import charts
 from hilum.modelling.report.parts import Chart, P, Row, Section, Table
-from hilum.modelling.statistics import benjamini_hochberg, difference_p
+from hilum.modelling.statistics import difference_p
 
 TOP, MAPPED, BOXED = 20, 30, 6
 EXPLAINED_PATIENTS, MAPPED_PATIENTS = 60, 400
@@ -96,8 +96,7 @@ def features_section(outcome: Outcome) -> Section:
 def _univariate(outcome: Outcome) -> Iterator[Row]:
     endpoints = outcome.data.target.endpoint_names
     for place, endpoint in enumerate(endpoints):
-        q = benjamini_hochberg([each[place].p for each in outcome.training.values()])
-        for name, q_value in zip(outcome.training, q, strict=True):
+        for name in outcome.training:
             train, test = outcome.training[name][place], outcome.testing[name][place]
             yield {
                 "Feature": name,
@@ -105,7 +104,7 @@ def _univariate(outcome: Outcome) -> Iterator[Row]:
                 "Positive when": "high" if train.sign > 0 else "low",
                 "Training AUC": 0.5 + train.sign * (train.auc - 0.5),
                 "p": P(train.p),
-                "q": P(q_value),
+                "q": P(train.q),
                 "Test AUC": 0.5 + train.sign * (test.auc - 0.5),
                 "DeLong p": P(difference_p(train.auc - test.auc, train.variance + test.variance)),
             }
