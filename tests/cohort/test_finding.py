@@ -72,7 +72,7 @@ def test_edited_masks_are_a_scans_own(tmp_path):
         "b": {"lobes": "lobes.nii.gz"},
     }
     assert "mask.nii.gz was not used" in found["b"][1][0]
-    (tmp_path / "b/lobes.nii").touch()
+    scans = {scan.own_places[0].name: scan for scan in lay_out(tmp_path, "b/lobes.nii")}
     with pytest.raises(ValueError, match="two masks of the lobes"):
         find_edits(scans["b"], None)
 

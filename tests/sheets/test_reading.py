@@ -37,6 +37,7 @@ def assert_clean(table):
         "sep=;\nCohort of 2021, final;;;\n;;;\n" + EUROPEAN.replace("\n", "\n;;;\n"),
         "Exported,by,the,lab\n\n" + CLEAN,
         CLEAN.replace(",", "\t").replace("covid", " COVID "),
+        CLEAN.replace("007", "\uff10\uff10\uff17").replace("12.25", "\uff11\uff12.25"),
         CLEAN.replace("\n010", "\nid,covid,crp,ldh\n010"),
         'id,covid,crp,ldh\n007,Yes,"0,5","1 234,5"\n010,no,"12,25",-\n',
         'id,covid,crp,ldh\n007,TRUE,≤ 0.5,"1,234.5"\n010,FALSE,12.25%\n',

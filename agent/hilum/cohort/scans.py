@@ -33,6 +33,7 @@ class Scan:
     patient: tuple[str, ...] = ("",)
     places: list[Path] = field(default_factory=list)
     own_places: list[Path] = field(default_factory=list)  # those that hold no other scan
+    masks: list[Path] = field(default_factory=list)
 
 
 def name_of(place: Path) -> str:
@@ -72,19 +73,25 @@ def find_scans(root: Path, progress: Callable[[int], object]) -> tuple[list[Scan
     crowd = Counter(place for scan in scans.values() for place in scan.places)
     for scan in scans.values():
         scan.own_places = [place for place in scan.places if crowd[place] == 1]
+    _hand_out(masks, scans.values())
     return list(scans.values()), masks
+
+
+def _hand_out(masks: list[Path], scans: Iterable[Scan]) -> None:
+    """A mask lies in a scan's own folder, or as CASE_lungs.nii.gz beside CASE.nii.gz."""
+    homes = {home.with_name(name_of(home)): scan for scan in scans for home in scan.own_places[:1]}
+    for mask in masks:
+        match = _EDITED.fullmatch(name_of(mask)) or _OTHER_MASK.fullmatch(name_of(mask))
+        places = [*mask.parents, *([mask.with_name(match[1])] if match and match[1] else [])]
+        if scan := next(filter(None, map(homes.get, places)), None):
+            scan.masks.append(mask)
 
 
 def find_edits(scan: Scan, folder: Path | None) -> tuple[dict[str, Path], list[str]]:
     """Its edited masks by kind, and a warning for each other mask. `folder` holds its masks, if given."""
-    homes = [folder] if folder else scan.own_places[:1]
-    files = [path for home in homes if home.is_dir() for path in walk(home)]
-    if not folder and homes and homes[0].is_file():  # beside CASE.nii.gz lie CASE_lungs.nii.gz and so on
-        stem = name_of(homes[0])
-        files = [each for each in _starting(homes[0].parent, stem) if _owner(each) == stem]
     edits: dict[str, Path] = {}
     unused = []
-    for path in filter(lambda path: ".nii" in path.name.lower(), files):
+    for path in filter(lambda path: ".nii" in path.name.lower(), walk(folder) if folder else scan.masks):
         if match := _EDITED.fullmatch(name_of(path)):
             kind = match[2].lower().replace("lesions", "opacities")
             if edits.setdefault(kind, path) != path:
@@ -92,15 +99,6 @@ def find_edits(scan: Scan, folder: Path | None) -> tuple[dict[str, Path], list[s
         elif _OTHER_MASK.fullmatch(name_of(path)):
             unused.append(f"{path.name} was not used: only masks named lungs, lobes or opacities are.")
     return edits, unused
-
-
-def _starting(folder: Path, stem: str) -> Iterable[Path]:
-    return (folder / name for name in sorted(os.listdir(folder)) if name.startswith(stem))  # noqa: PTH208
-
-
-def _owner(mask: Path) -> str | None:
-    match = _EDITED.fullmatch(name_of(mask)) or _OTHER_MASK.fullmatch(name_of(mask))
-    return match[1] if match else None
 
 
 def _on_disk(file: File) -> Path:

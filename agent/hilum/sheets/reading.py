@@ -16,6 +16,7 @@ MAX_CELLS = 50_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TEXT_FILES = (".csv", ".tsv", ".txt")
 _TOP_ROWS = 50  # the header is among them
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type ASCII
 
 type Cell = str | float
 type Numbered = tuple[int, list[Cell]]
@@ -55,13 +56,17 @@ def read_sheet(path: Path, names: Collection[str] = ()) -> Sheet:
             )
     _check_size(path, len(top) * len(body))
     return Sheet(
-        [" ".join(text_of(name).split()) for name in top],
+        list(map(tidy, top)),
         [(line, row[: len(top)] + [""] * (len(top) - len(row))) for line, row in body],
     )
 
 
 def text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else repr(float(cell)).removesuffix(".0").replace("nan", "")
+
+
+def tidy(cell: Cell) -> str:
+    return " ".join(text_of(cell).translate(_FULL_WIDTH).split())
 
 
 def _text_file(path: Path, wanted: set[str]) -> list[Numbered]:

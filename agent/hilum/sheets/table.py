@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hilum.sheets.ids import ID_NAMES
 from hilum.sheets.numbers import AmbiguousError, decimal_marks, has_limit, is_blank, number_of, vocabulary
-from hilum.sheets.reading import plain, read_sheet, text_of
+from hilum.sheets.reading import plain, read_sheet, tidy
 
 MAX_CATEGORIES = 6
 
@@ -40,7 +40,7 @@ class Column:
     @cached_property
     def texts(self) -> list[str]:
         """Empty for a blank."""
-        texts = [" ".join(text_of(cell).split()) for cell in self.cells]
+        texts = list(map(tidy, self.cells))
         graded = "+" in texts  # then a dash is no blank
         return ["" if is_blank(text) and not (graded and text == "-") else text for text in texts]
 

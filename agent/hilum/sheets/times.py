@@ -33,7 +33,7 @@ def time_of(text: str, day_first: bool | None = None) -> float:
         options: Any = {"dayfirst": bool(match and day_first), "tzinfos": _offset}
         moment, again = (parser.parse(plain, default=each, **options) for each in (_NOON, _OTHER_NOON))
         if moment == again and moment.year > 1900:  # or the defaults filled in a part of the date
-            return moment.timestamp()
+            return float(moment.timestamp())
     except ValueError, OverflowError:
         pass
     raise ValueError(f"{text!r:.60} is not a whole date, or has an unknown zone: {advice}")
