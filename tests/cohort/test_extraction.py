@@ -12,7 +12,9 @@ from typer.testing import CliRunner
 import hilum
 from hilum.analysis.edits import edited
 from hilum.analysis.extraction import Provenance, feature_row
+from hilum.analysis.setup import Setup
 from hilum.bundles.bundle import About, Bundle
+from hilum.bundles.roster import roster
 from hilum.cli import app
 from hilum.cohort import extract
 from hilum.imaging.nifti import RAS_LPS
@@ -135,9 +137,11 @@ def test_a_drawn_opacity_becomes_lung_and_an_effusion_does_not(study, tmp_path):
         edited(study, {"lungs": save(np.uint8([0, 2, 1])[study.masks.lungs], tmp_path / "l.nii")})
 
 
-def model_around(row, path, *, shift=0.0, segmenter="rule 1", classes=2):
+def model_around(
+    row, path, *, shift=0.0, segmenter="rule 1", classes=2, second="opacities_original_firstorder_Maximum"
+):
     """A bundle whose training patients lie around these values."""
-    names = [MEAN, MEAN.replace("Mean", "Maximum")]
+    names = [MEAN, second]
     x, y = arrays(columns=2, classes=classes)
     x = (x - x[y == classes - 1].mean(axis=0)) / x.std(axis=0) + [row[name] + shift for name in names]
     provenance = Provenance.of(EXTRACTION, segmenter)
@@ -145,13 +149,23 @@ def model_around(row, path, *, shift=0.0, segmenter="rule 1", classes=2):
         "method": "",
         "validation": "AUC 0.9",
         "patients": 90,
-        "clinical": {},
+        "clinical": {"CRP (mg/dL)": ("crp", 10)},
         "recipe": {},
         "univariate": {},
     }
     about = About(hilum="0", flagged=("1",), provenance=provenance, **facts)
-    Bundle(freeze(searched(recipe(), x, y), names), about, "").save(path)
+    Bundle(freeze(searched(recipe(), x, y, "ordinal"), names), about, "").save(path)
     return hilum.load_model(path)
+
+
+def test_a_model_named_after_a_plugin_goes_to_it_with_clinical_values_in_its_tables_units(study, tmp_path):
+    row, path = feature_row(study, EXTRACTION) | {"CRP (mg/dL)": 8}, tmp_path / "severity.hilum"
+    version = model_around(row, path, second="CRP (mg/dL)").version
+    severity = roster(Setup(files=(path,)))[-1]
+    known, unknown = (severity(hilum.Study(*study.parts()[:-1], values)) for values in ({"crp": 80}, {}))
+    assert (severity.version, known.values()["site_risk"] > 50) == (f"1.1+{version}", True)
+    assert any("CRP (mg/dL) (8) " in each for each in known.reasons)
+    assert unknown.reasons[-1].startswith("Missing: CRP (mg/dL).")
 
 
 def test_a_served_model_explains_itself_abstains_and_checks_its_segmenter(study, tmp_path):
@@ -163,7 +177,12 @@ def test_a_served_model_explains_itself_abstains_and_checks_its_segmenter(study,
     assert any(
         f"{MEAN} ({row[MEAN]:.4g}) raises the probability of y = 1" in each for each in finding.reasons
     )
-    assert model_around(row, path, classes=3)(study).value == "2"
+    graded = model_around(row, path, classes=3)(study)
+    assert (graded.value, graded.flag, "1 or higher has a probability" in graded.reasons[-1]) == (
+        "2",
+        True,
+        True,
+    )
 
     far = model_around(row, path, shift=100)(study)
     assert (far.value, far.flag, far.abstains) == ("not assessed", False, True)

@@ -147,4 +147,4 @@ def test_the_operating_points_of_five_grades():
     assert grades.truths(np.array([2])).tolist() == [[True, True, False, False]]
     probabilities = np.array([[0.1, 0.2, 0.3, 0.3, 0.1]])
     assert grades.scores(probabilities)[0] == pytest.approx([0.9, 0.7, 0.4, 0.1])
-    assert grades.decide(probabilities, np.array([0.5, 0.5, 0.3, 0.2])).tolist() == [3]
+    assert grades.decide(probabilities, np.array([0.5, 0.5, 0.3, 0.02])).tolist() == [2]

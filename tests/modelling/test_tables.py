@@ -152,6 +152,16 @@ def test_a_users_column_that_starts_like_an_extracted_one_is_checked():
         load(table | {"lungs_affected": Y})
 
 
+def test_the_node_feeds_only_columns_whose_unit_is_known():
+    columns = {"CRP (mg/dL)": NOISE, "urea": NOISE + 1, "Age": AGE, "Sex": list("MF") * 45, "gender": AGE % 2}
+    data, _ = load(TABLE | columns)
+    assert data.clinical_sources(data.names) == {
+        "CRP (mg/dL)": ("crp", 10),
+        "Age": ("age", 1),
+        "Sex": ("male", 1),
+    }
+
+
 def test_a_balanced_cohort():
     assert np.bincount(load(TABLE, balance=True)[0].y).tolist() == [30, 30]
 

@@ -84,10 +84,19 @@ class _Served:
             )
         else:
             main, details = category, {f"probability_{place}": each for place, each in enumerate(shares, 1)}
+        flagged = [place for place, name in enumerate(target.classes) if name in self.bundle.about.flagged]
+        flag = chosen in flagged
+        if target.kind == "ordinal" and (point := min(flagged, default=0) - 1) >= 0:
+            score, threshold = target.scores(probabilities)[0, point], model.thresholds[point]
+            flag = flag or score >= threshold
+            notes.append(
+                f"{target.endpoint_names[point]} has a probability of {score:.2g}, "
+                f"and flags from {threshold:.2g}."
+            )
         return Finding(
             main.label,
             main.value,
-            flag=target.classes[chosen] in self.bundle.about.flagged,
+            flag=flag,
             basis=self._basis,
             reasons=tuple(one_line(each) for each in (*reasons, *notes)),
             details=details,

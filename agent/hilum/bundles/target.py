@@ -50,7 +50,12 @@ class Target(BaseModel):
         return probabilities @ self.endpoints.T
 
     def decide(self, probabilities: Matrix, thresholds: Matrix) -> Index:
-        """The likeliest of unordered classes; else the grade is the number of thresholds reached."""
+        """Of two classes, by the threshold. Else the likeliest class, or the median grade.
+
+        The threshold of a rare grade is so low that it would give that grade to many.
+        """
         if self.kind == "multiclass":
             return probabilities.argmax(axis=1)
-        return np.asarray((self.scores(probabilities) >= thresholds).sum(axis=1))
+        return np.asarray(
+            (self.scores(probabilities) >= (thresholds if self.kind == "binary" else 0.5)).sum(axis=1)
+        )

@@ -29,7 +29,7 @@ _NOT_FEATURES = {
         "site hospital center centre institution country scanner manufacturer vendor",
         "cohort dataset source batch",
     ),
-    "a date or a split": ("split fold date path folder file filename diagnostics hilum", "image mask"),
+    "a date, a file or a split": ("split fold date path folder file filename", "image mask"),
     "an id": (
         "id uid mrn accession unnamed no nr pid patid subjid serial fallnummer patientid",
         "index idx row number name scangroup record exam sample sn patient pat participant person patientno "
@@ -47,6 +47,8 @@ def kind_of(name: str) -> str:
 def why_not_a_feature(name: str) -> str | None:
     if name.startswith(AUTOMATIC):
         return "from before the masks were edited"
+    if name.startswith(("hilum_", "diagnostics_")):
+        return "notes on the extraction"
     if kind_of(name) != CLINICAL:
         return None
     words = set(re.findall(r"[a-z]+\d*", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))

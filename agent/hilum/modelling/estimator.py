@@ -22,7 +22,7 @@ class RecipeClassifier(ClassifierMixin, BaseEstimator):
     """Searches a recipe's models by cross-validation, then refits and calibrates the winner.
 
     `X` holds features only, and may have NaN. `order` lists ordinal grades from the lowest, where sorting
-    would not. `predict` uses the thresholds chosen in training, not 0.5.
+    would not. With two classes, `predict` uses the threshold chosen in training, not 0.5.
 
     After `fit`: `best_pipeline_`, an uncalibrated imbalanced-learn pipeline for the columns `best_columns_`;
     `best_method_`; `cv_results_`, with a row for each method; and `thresholds_`.

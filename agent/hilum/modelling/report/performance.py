@@ -39,7 +39,7 @@ def sites_section(outcome: Outcome) -> Section | None:
     for site in outcome.sites:
         counts = np.bincount(data.y[site.rows], minlength=len(data.target.classes))
         start: Row = {"Test site": site.name, "Rows by class": " / ".join(map(str, counts))}
-        versions = {"winner": site.predictions, **site.leaders} if outcome.leaders else {"": site.predictions}
+        versions = site.leaders if outcome.leaders and site.leaders else {"": site.predictions}
         for name, each in versions.items():
             figures = named(outcome.judge(each).overall, "auc", "sensitivity", "specificity") if each else {}
             remark = {"Model": site.remark if each is site.predictions else ""} if outcome.trials else {}
@@ -121,7 +121,11 @@ def test_section(outcome: Outcome) -> Section:
             f"Calibration, in {bins} groups of equal size.",
             charts.curves(calibration, "Predicted probability", "Observed share", style="points"),
         ),
-        Chart("confusion", "Confusion matrix.", matrix),
+        Chart(
+            "confusion",
+            "Confusion matrix" + ", by the median grade" * (target.kind == "ordinal") + ".",
+            matrix,
+        ),
         Table("confusion", "", confusion, on_page=0),
     ]
     return Section("Test patients", text, parts)
