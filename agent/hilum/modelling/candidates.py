@@ -73,7 +73,7 @@ class Builder:
         def attempt(affected: Sequence[Candidate]) -> Iterator[None]:
             try:
                 yield
-            except (ValueError, RuntimeError, ArithmeticError) as error:
+            except (ValueError, RuntimeError, ArithmeticError, ImportError) as error:
                 answers.update(dict.fromkeys(affected, str(error).partition("\n")[0][:200]))
 
         with quietly(), attempt(candidates):
