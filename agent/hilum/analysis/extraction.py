@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -57,9 +58,7 @@ class Provenance(BaseModel):
 
         versions = {"segmenter": segmenter_version, "radiomics": radiomics.VERSION}
         if extraction.denoise:
-            from hilum.segmentation.denoising import Denoiser  # it imports torch
-
-            versions["denoiser"] = Denoiser("cpu").version
+            versions["denoiser"] = _denoiser_version()
         return cls(extraction=extraction, versions=versions)
 
     def difference(self, other: Provenance) -> str | None:
@@ -69,6 +68,13 @@ class Provenance(BaseModel):
             if other.versions.get(name) != version:
                 return f"{name} version {version}, not {other.versions.get(name)}"
         return None
+
+
+@cache
+def _denoiser_version() -> str:
+    from hilum.segmentation.denoising import Denoiser  # it imports torch
+
+    return Denoiser("cpu").version
 
 
 def feature_row(
