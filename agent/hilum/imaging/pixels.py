@@ -29,12 +29,12 @@ def decode_stack(stack: Stack) -> Volume:
     planes = grid.to_source(hu)
 
     def place(index: int, dataset: Dataset | None) -> None:
-        planes[stack.slice_of_plane == index] = _decode(stack.slices[index], dataset)
+        planes[stack.slice_of_plane == index] = decode_slice(stack.slices[index], dataset)
 
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(place, range(len(stack.slices)), _multiframe_datasets(stack.slices)))
     for first, second in stack.copies:
-        if not np.array_equal(_decode(first), _decode(second)):
+        if not np.array_equal(decode_slice(first), decode_slice(second)):
             raise DeclinedError(
                 "It holds different images at one position, and no tag tells the passes apart."
             )
@@ -80,7 +80,7 @@ def _load(instance: Instance) -> Dataset:
         return dataset
 
 
-def _decode(item: Slice, dataset: Dataset | None = None) -> NDArray[np.int16]:
+def decode_slice(item: Slice, dataset: Dataset | None = None) -> NDArray[np.int16]:
     dataset, frame = dataset or _load(item.instance), item.frame
     with dicomfile.reading(_name(item.instance)):
         plugin = codecs.PLUGIN if codecs.is_available(dataset.file_meta.TransferSyntaxUID) else ""
