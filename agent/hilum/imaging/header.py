@@ -2,6 +2,7 @@
 
 import math
 import re
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,11 +11,13 @@ from typing import Any
 from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 
+from hilum import about
 from hilum.imaging import dicomfile
 from hilum.imaging.dicomfile import File
 from hilum.imaging.limits import MAX_SLICES
 
 CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
+SEG_CLASSES = {uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7"}  # the second is a label map
 FUNCTIONAL_GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -73,6 +76,13 @@ class Instance:
     def patient(self) -> tuple[str, ...]:
         """Anonymisers can give everyone one id, so the name and the date of birth count too."""
         return self.patient_id, self.patient_name.casefold().strip("^= "), self.birth_date
+
+    @property
+    def is_own(self) -> bool:
+        """An edited copy may still name Hilum as its maker, but lacks a UID that is derived from content."""
+        number = re.fullmatch(r"2\.25\.([0-9]{1,39})", self.sop_instance_uid)
+        derived = number and uuid.UUID(int=int(number[1]) % 2**128).version == 5
+        return self.manufacturer == about.NAME and bool(derived)
 
     @property
     def identity(self) -> str:

@@ -36,6 +36,9 @@ class Coordinator:
         self._patience = Patience(settings.quiet_seconds, time.time())
         self._look_at = 0.0
 
+    def look_soon(self) -> None:
+        self._look_at = 0.0
+
     def step(self) -> float:
         job_ended = self._watcher.step()
         if job_ended or self.intake.sender_left or time.time() >= self._look_at:

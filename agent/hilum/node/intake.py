@@ -8,12 +8,12 @@ from sqlalchemy import select
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
-from hilum.imaging.header import Instance, read_header
+from hilum.imaging.header import SEG_CLASSES, Instance, read_header
 from hilum.node import durable
+from hilum.node.door import Closed, Stored
 from hilum.node.ledger import Ledger
-from hilum.node.receiver import Closed, Stored
 from hilum.node.spool import Spool, digest_in, digest_of
-from hilum.node.tables import InstanceRow, SeriesRow, SeriesState, StudyRow
+from hilum.node.tables import InstanceRow, ReturnedRow, SeriesRow, SeriesState, StudyRow
 
 CACHED_HEADERS = 50_000
 
@@ -71,6 +71,9 @@ class Intake:
                 series = rows[key] = rows.get(key) or _series_row(session, event)
                 _arrive(session, visits, event, series)
                 entered.append((event, series))
+                if event.instance.sop_class_uid in SEG_CLASSES and not event.instance.is_own:
+                    returned = {"series_id": series.id, "digest": digest_in(event.path)}
+                    session.execute(insert(ReturnedRow).values(returned).on_conflict_do_nothing())
             if entered:
                 upsert = insert(InstanceRow)
                 session.execute(
@@ -114,17 +117,27 @@ def _series_row(session: Session, event: Stored) -> SeriesRow:
             study=study, series_instance_uid=uid, sender=event.sender, first_at=now, last_at=now
         )
         session.add(series)
-    series.patient_id, series.issuer, series.studied_at = (
-        instance.patient_id,
-        instance.issuer,
-        instance.studied_at,
-    )
-    series.accession_number = instance.accession_number
+    if event.association is not None and now > (study.fetched_until or now):
+        study.fetched_until = None
+    name_patient(series, instance)
     series.number = instance.series_number
     series.description = instance.series_description
     series.state, series.reason = SeriesState.RECEIVING, None
     session.flush()
     return series
+
+
+def name_patient(series: SeriesRow, instance: Instance) -> None:
+    for name in (
+        "patient_id",
+        "issuer",
+        "patient_name",
+        "birth_date",
+        "sex",
+        "studied_at",
+        "accession_number",
+    ):
+        setattr(series, name, getattr(instance, name))
 
 
 def _arrive(session: Session, visits: dict[int, Visit], event: Stored, series: SeriesRow) -> None:

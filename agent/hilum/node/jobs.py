@@ -20,7 +20,10 @@ from hilum.node.tables import ACTIVE, InstanceRow, JobRow, JobState, SeriesRow, 
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
-OUTCOME = ("priority", "opacity_percent", "warnings", "reach", "dicom", "seconds")
+OUTCOME = (
+    *("priority", "priority_reasons", "opacity_percent", "ground_glass_ml", "consolidation_ml", "findings"),
+    *("warnings", "doubtful", "reach", "review", "dicom", "seconds"),
+)
 
 
 def digests(session: Session, series_id: int) -> list[str]:

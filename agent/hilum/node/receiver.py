@@ -2,11 +2,6 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
-from io import BytesIO
-from itertools import count
-from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from pydicom import Dataset, uid
@@ -16,17 +11,15 @@ from pynetdicom.events import Event
 from pynetdicom.presentation import build_context
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from hilum.imaging import dicomfile
-from hilum.imaging.errors import UnreadableError
-from hilum.imaging.header import CT_CLASSES, Instance, describe
+from hilum.imaging.header import CT_CLASSES
 from hilum.node import network
+from hilum.node.door import Door, TurnedAwayError
 from hilum.node.settings import Settings
-from hilum.node.spool import Spool
 
 log = logging.getLogger(__name__)
 
 MAX_ASSOCIATIONS = 64
-SUCCESS, OUT_OF_RESOURCES, DOES_NOT_MATCH, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xA900, 0xC000
+SUCCESS = 0x0000
 # Routers send whole studies, and would keep retrying an object that is turned away.
 SOP_CLASSES = {Verification, *(context.abstract_syntax for context in AllStoragePresentationContexts)}
 LOSSLESS = [
@@ -42,27 +35,11 @@ LOSSLESS = [
 LOSSY = [uid.JPEG2000, uid.HTJ2K, uid.JPEGLSNearLossless, uid.JPEGExtended12Bit]
 
 
-@dataclass(frozen=True)
-class Stored:
-    association: int | None  # None for a file found after a restart
-    sender: str
-    path: Path
-    instance: Instance
-
-
-@dataclass(frozen=True)
-class Closed:
-    association: int
-    released: bool
-
-
 class Receiver:
-    def __init__(self, settings: Settings, spool: Spool, report: Callable[[Stored | Closed], None]) -> None:
+    def __init__(self, settings: Settings, door: Door) -> None:
         self._settings = settings
-        self._spool = spool
-        self._report = report
+        self._door = door
         self._numbers: WeakKeyDictionary[Association, int] = WeakKeyDictionary()
-        self._counter = count()
         self._entity = network.application_entity(settings.ae_title)
         self._entity.maximum_associations = MAX_ASSOCIATIONS
         self._entity.add_supported_context(Verification)
@@ -95,7 +72,7 @@ class Receiver:
             association.acse.send_reject(0x01, 0x01, 0x03)
             association.kill()
             return
-        self._numbers[association] = next(self._counter)
+        self._numbers[association] = self._door.open()
         offered: dict[str, dict[str, None]] = defaultdict(dict)
         for context in requestor.requested_contexts:
             if context.abstract_syntax and context.abstract_syntax in SOP_CLASSES:
@@ -111,35 +88,21 @@ class Receiver:
         association.acceptor.supported_contexts = contexts
 
     def _store(self, event: Event) -> Dataset | int:
-        encoded = event.encoded_dataset()
         sender = event.assoc.requestor.ae_title
-        try:
-            with dicomfile.reading("The object"):
-                dataset = dicomfile.parse(BytesIO(encoded), pixels=True)
-                instance = describe(dataset, Path())
-                if instance.frames:
-                    dicomfile.check_pixel_data(dataset)
-        except UnreadableError as error:
-            log.warning("Refused a corrupt or truncated object from %r", sender)
-            return _failure(CANNOT_UNDERSTAND, str(error).removeprefix("The object is "))
-        if not (instance.study_instance_uid and instance.series_instance_uid):
-            log.warning("Refused an object from %r that has no study or series UID", sender)
-            return _failure(DOES_NOT_MATCH, "StudyInstanceUID or SeriesInstanceUID is empty")
-        try:
-            path = self._spool.receive(encoded)
-        except OSError as error:
-            log.error("Refused an object from %r: %s", sender, error.strerror)
-            return _failure(OUT_OF_RESOURCES, f"cannot write to disk: {error.strerror}")
-        self._report(Stored(self._numbers[event.assoc], sender, path, instance))
-        return SUCCESS
+        return store(self._door, self._numbers[event.assoc], sender, event)
 
     def _close(self, event: Event) -> None:
         if (number := self._numbers.get(event.assoc)) is not None:
-            self._report(Closed(number, released=event.event is evt.EVT_RELEASED))
+            self._door.close(number, released=event.event is evt.EVT_RELEASED)
 
 
-def _failure(status: int, comment: str) -> Dataset:
-    response = Dataset()
-    response.Status = status
-    response.ErrorComment = comment.encode("ascii", "replace").decode().replace("\\", "/")[:64]
-    return response
+def store(door: Door, visit: int, sender: str, event: Event) -> Dataset | int:
+    """The answer to a C-STORE."""
+    try:
+        door.admit(visit, sender, event.encoded_dataset())
+    except TurnedAwayError as error:
+        response = Dataset()
+        response.Status = error.status
+        response.ErrorComment = str(error).encode("ascii", "replace").decode().replace("\\", "/")[:64]
+        return response
+    return SUCCESS

@@ -2,17 +2,19 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 from hilum import about
 from hilum.node import durable, outbox
 from hilum.node.broker import Broker, queue_kind
 from hilum.node.coordinator import Coordinator
 from hilum.node.dispatcher import Dispatcher
+from hilum.node.door import Closed, Door, Stored
 from hilum.node.ledger import Ledger
 from hilum.node.loop import Loop
-from hilum.node.receiver import Closed, Receiver, Stored
+from hilum.node.receiver import Receiver
 from hilum.node.settings import Settings
 from hilum.node.shelf import shelve
 from hilum.node.spool import Spool
@@ -23,6 +25,17 @@ log = logging.getLogger(__name__)
 
 class StartError(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Node:
+    """A running node, for what serves beside it. `wake` says that a study or a delivery is due."""
+
+    settings: Settings
+    ledger: Ledger
+    spool: Spool
+    door: Door
+    wake: Callable[[], None]
 
 
 @contextmanager
@@ -36,7 +49,7 @@ def running_workers(settings: Settings) -> Iterator[None]:
 
 
 @contextmanager
-def running_node(settings: Settings) -> Iterator[None]:
+def running_node(settings: Settings) -> Iterator[Node]:
     settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         spool, ledger = Spool(settings.data), Ledger(settings.data)
@@ -72,7 +85,13 @@ def running_node(settings: Settings) -> Iterator[None]:
             if isinstance(event, Closed):  # images alone wait for the next batch
                 decisions.wake()
 
-        receiver = Receiver(settings, spool, report)
+        def wake() -> None:
+            coordinator.look_soon()
+            decisions.wake()
+            announce()
+
+        door = Door(spool, report)
+        receiver = Receiver(settings, door)
         address = f"{settings.listen_host}:{settings.port}"
         try:
             receiver.start()
@@ -103,7 +122,7 @@ def running_node(settings: Settings) -> Iterator[None]:
         )
         log.info("Trained models go into its folder models, and single-file plugins into plugins")
         log.info(about.WEIGHTS_LICENCE)
-        yield
+        yield Node(settings, ledger, spool, door, wake)
 
 
 def _start(stack: ExitStack, loop: Loop) -> None:

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from hilum.analysis.plugins import MAX_SECONDS
@@ -16,6 +24,7 @@ from hilum.analysis.setup import Setup, plugin_files
 from hilum.clinical.observations import Matching
 
 DEFAULT_FILE = Path("hilum.toml")
+PATHS = ("data", "web_certificate", "web_key")  # in a file, these start at that file
 
 
 class SettingsError(ValueError):
@@ -130,15 +139,24 @@ class Settings(BaseSettings):
     fhir_token: SecretStr | None = None
     fhir_systems: dict[str, str] = {}
     fhir_minutes: float = Field(default=5, gt=0)
-    web_port: int | None = Field(default=None, ge=1, le=65535)
+
+    flag_hours: float = Field(default=72, gt=0)
+    pdf: bool = False
+
+    prior_days: float = Field(default=365, ge=0)
+
+    web_port: int | None = Field(default=None, ge=0, le=65535)
+    web_host: str = "127.0.0.1"
+    web_certificate: FilePath | None = None
+    web_key: FilePath | None = None
     api_token: SecretStr | None = Field(default=None, min_length=16)
 
     @model_validator(mode="after")
     def _keep_strangers_out(self) -> Self:
         if self.host and not self.senders and not _is_loopback(self.host):
             raise ValueError("host: name the allowed senders before listening beyond loopback")
-        if self.web_port and not self.api_token:
-            raise ValueError("web_port: set api_token too, to a secret of 16 characters or more")
+        if not (_is_loopback(self.web_host) or self.web_certificate):
+            raise ValueError("web_host: set web_certificate and web_key before listening beyond loopback")
         if self.fhir_url and not self.fhir_systems:
             raise ValueError("fhir_systems: name the identifier system of your patient ids")
         return self
@@ -182,8 +200,9 @@ def load_settings(file: Path | None = None, **options: Any) -> Settings:
         written = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
     except (OSError, ValueError) as error:
         raise SettingsError(f"{file} cannot be read as TOML: {error}") from None
-    if file and isinstance(written.get("data"), str):
-        written["data"] = file.parent / Path(written["data"]).expanduser()
+    for key in PATHS:
+        if file and isinstance(written.get(key), str):
+            written[key] = file.parent / Path(written[key]).expanduser()
     given = {key: value for key, value in options.items() if value is not None}
     try:
         return Settings(**(written | EnvSettingsSource(Settings)() | given))

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
@@ -31,6 +31,13 @@ class DeliveryState(StrEnum):
     PENDING = "pending"
     DELIVERED = "delivered"
     FAILED = "failed"
+    HELD = "held"  # a flag that no worklist could file
+
+
+class Verdict(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    CORRECTED = "corrected"
 
 
 ACTIVE = (JobState.QUEUED, JobState.RUNNING)
@@ -46,6 +53,7 @@ class StudyRow(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     study_instance_uid: Mapped[str] = mapped_column(unique=True)
     due_at: Mapped[float | None] = mapped_column(index=True)  # when to look at it again
+    fetched_until: Mapped[float | None]  # set for a prior; an image that comes later was routed here
 
     series: Mapped[list[SeriesRow]] = relationship(back_populates="study")
 
@@ -61,6 +69,9 @@ class SeriesRow(Table):
     issuer: Mapped[str | None]
     studied_at: Mapped[float | None]
     accession_number: Mapped[str]
+    patient_name: Mapped[str | None]  # None until a series from an older ledger has been read again
+    birth_date: Mapped[str | None]
+    sex: Mapped[str | None]
     number: Mapped[str]
     description: Mapped[str]
     sender: Mapped[str]
@@ -73,6 +84,8 @@ class SeriesRow(Table):
 
     study: Mapped[StudyRow] = relationship(back_populates="series")
     jobs: Mapped[list[JobRow]] = relationship(back_populates="series", order_by="JobRow.id")
+    reviews: Mapped[list[ReviewRow]] = relationship(back_populates="series", order_by="ReviewRow.id")
+    returned: Mapped[list[ReturnedRow]] = relationship(back_populates="series", order_by="ReturnedRow.id")
 
 
 class InstanceRow(Table):
@@ -94,6 +107,8 @@ class JobRow(Table):
     patient_id: Mapped[str]
     inputs: Mapped[str]  # a digest of the images' digests
     clinical: Mapped[dict[str, float] | None] = mapped_column(JSON)
+    prior: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+    review_id: Mapped[int | None]  # the review that it carries out
     predecessor_id: Mapped[int | None] = mapped_column(ForeignKey("job.id"))
     state: Mapped[str] = mapped_column(index=True)
     attempts: Mapped[int] = mapped_column(default=0)
@@ -103,7 +118,7 @@ class JobRow(Table):
     finished_at: Mapped[float | None]
     published_at: Mapped[float | None]
     reason: Mapped[str | None]
-    outcome: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # priority, reach, UIDs and timings
+    outcome: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # part of its result.json
 
     series: Mapped[SeriesRow] = relationship(back_populates="jobs")
     predecessor: Mapped[JobRow | None] = relationship(remote_side=id)
@@ -126,8 +141,112 @@ class DeliveryRow(Table):
     due_at: Mapped[float]
     delivered_at: Mapped[float | None]
     error: Mapped[str | None]
+    body: Mapped[bytes | None] = mapped_column(deferred=True)  # a flag, as every try sends it
 
     job: Mapped[JobRow] = relationship(back_populates="deliveries")
+
+
+class ReviewRow(Table):
+    """What a reader said of a result. No review is ever changed or removed."""
+
+    __tablename__ = "review"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"), index=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("job.id"))  # the result that was seen
+    images: Mapped[str]  # a digest of the images' identities, which a resend in another syntax keeps
+    reader: Mapped[str]
+    verdict: Mapped[str]
+    label: Mapped[str | None]
+    corads: Mapped[int | None]
+    comment: Mapped[str]
+    masks: Mapped[str | None]  # the drawn masks that hold from here on, by their digest
+    reissues: Mapped[bool]  # whether it gives a new result
+    at: Mapped[float]
+
+    series: Mapped[SeriesRow] = relationship(back_populates="reviews")
+    job: Mapped[JobRow] = relationship()
+
+
+class ReturnedRow(Table):
+    """A SEG that was sent to the node, and may be a correction."""
+
+    __tablename__ = "returned"
+    __table_args__ = (UniqueConstraint("series_id", "digest"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))
+    digest: Mapped[str]
+    taken: Mapped[bool | None] = mapped_column(index=True)  # None until it has been read
+    reason: Mapped[str | None]
+
+    series: Mapped[SeriesRow] = relationship(back_populates="returned")
+
+
+class FetchRow(Table):
+    """The search in the PACS for the scan before a series."""
+
+    __tablename__ = "fetch"
+
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"), primary_key=True)
+    due_at: Mapped[float | None] = mapped_column(index=True)  # None once it has ended
+    attempts: Mapped[int] = mapped_column(default=0)
+    tried: Mapped[list[str]] = mapped_column(JSON, default=list)  # study UIDs
+    note: Mapped[str | None]  # how it stands, for the study's page
+
+    series: Mapped[SeriesRow] = relationship()
+
+
+class EntryRow(Table):
+    """A line of the worklist: one patient's study. It holds what lines are sorted and filtered by."""
+
+    __tablename__ = "entry"
+    __table_args__ = (
+        Index("ix_entry_order", "shelf", "rank", "received_at", "state", "text"),  # covers every query
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("study.id"), index=True)
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))  # the one that speaks for it
+    shelf: Mapped[str]  # open, reviewed or prior
+    rank: Mapped[int]
+    received_at: Mapped[float]
+    state: Mapped[str]
+    text: Mapped[str]  # what a search looks in
+
+    series: Mapped[SeriesRow] = relationship()
+
+
+class UserRow(Table):
+    __tablename__ = "user"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    password: Mapped[str]  # Argon2
+
+
+class CredentialRow(Table):
+    """A login or an API token."""
+
+    __tablename__ = "credential"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(index=True)
+    token_role: Mapped[str | None]  # None for a login, which has its user's role
+    created_at: Mapped[float]
+    expires_at: Mapped[float | None]
+
+
+class AuditRow(Table):
+    __tablename__ = "audit"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[float]
+    who: Mapped[str] = mapped_column(index=True)
+    address: Mapped[str]
+    action: Mapped[str]
+    entry_id: Mapped[int | None] = mapped_column(index=True)
+    detail: Mapped[str]
 
 
 class ObservationRow(Table):
