@@ -1,19 +1,29 @@
 """A study with a person's corrections in place of the automatic masks."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
+from scipy.spatial import KDTree
 
+from hilum.analysis.coverage import assess_coverage
 from hilum.analysis.measurements import measure
 from hilum.analysis.study import Study
 from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.adapters.merging import with_lungs
-from hilum.segmentation.mask_files import EFFUSION_LABEL, UNTYPED_LABEL, read_mask
-from hilum.segmentation.masks import CONSOLIDATION_HU, LUNG_OF_LOBE, Masks, Opacity
+from hilum.segmentation.mask_files import read_mask
+from hilum.segmentation.masks import (
+    CONSOLIDATION_HU,
+    EFFUSION_LABEL,
+    LUNG_OF_LOBE,
+    UNTYPED_LABEL,
+    Masks,
+    Opacity,
+)
+from hilum.segmentation.overlap import Mask
 
 
 def edited(study: Study, files: Mapping[str, Path]) -> Study:
@@ -24,31 +34,48 @@ def edited(study: Study, files: Mapping[str, Path]) -> Study:
             drawn[kind] = read_mask(path, kind, study.volume)
         except (DeclinedError, UnreadableError, ValueError) as error:
             raise ValueError(f"{path.name}: {error}") from None
-    masks = _merged(study.masks, drawn, study.volume)
-    return Study(study.volume, masks, measure(study.volume, masks), *study.parts()[3:])
+    return redrawn(study, drawn)
+
+
+def redrawn(study: Study, drawn: Mapping[str, Labels]) -> Study:
+    volume, coverage = study.volume, study.coverage
+    if any(labels.shape != volume.hu.shape for labels in drawn.values()):
+        raise ValueError("The corrected masks were drawn on another volume.")
+    masks = _merged(study.masks, drawn, volume)
+    with suppress(DeclinedError):  # the automatic masks have shown that it is a chest
+        coverage = assess_coverage(volume, masks)
+    return Study(volume, masks, measure(volume, masks), coverage, *study.parts()[4:])
 
 
 def _merged(own: Masks, drawn: Mapping[str, Labels], volume: Volume) -> Masks:
-    """A drawn opacity is lung, wherever it lies. Then the lungs prevail over the lobes."""
+    """The lungs prevail over the lobes, and a drawn opacity is lung wherever it lies."""
     lobes = drawn.get("lobes", own.lobes)
-    known = Masks(LUNG_OF_LOBE[lobes], lobes, own.opacities)
-    lungs = drawn.get("lungs", known.lungs)
-    if (opacities := drawn.get("opacities")) is not None:
-        typed = np.where(
-            volume.hu > CONSOLIDATION_HU, np.uint8(Opacity.CONSOLIDATION), np.uint8(Opacity.GROUND_GLASS)
-        )
-        opacities = np.where(opacities == UNTYPED_LABEL, typed, opacities) * (opacities != EFFUSION_LABEL)
-        known, lungs = replace(known, opacities=opacities), _grown(lungs, opacities > 0, volume)
-    if np.array_equal(lungs, known.lungs):
-        return replace(known, opacities=known.opacities * (lungs > 0))
-    return replace(with_lungs(known, lungs, volume), doubts=())
+    if "lungs" in drawn and not np.array_equal(drawn["lungs"], lungs := LUNG_OF_LOBE[lobes]):
+        lobes = with_lungs(Masks(lungs, lobes, own.opacities), drawn["lungs"], volume).lobes
+    if "opacities" in drawn:
+        opacities = drawn["opacities"] * (drawn["opacities"] != EFFUSION_LABEL)
+        untyped = opacities == UNTYPED_LABEL
+        dense = volume.hu[untyped] > CONSOLIDATION_HU
+        opacities[untyped] = np.where(dense, Opacity.CONSOLIDATION, Opacity.GROUND_GLASS)
+        lobes = _grown(lobes, opacities > 0, volume)
+    else:
+        opacities = own.opacities * (lobes > 0)
+    masks = Masks(LUNG_OF_LOBE[lobes], lobes, opacities)
+    return masks if drawn.keys() & {"lungs", "lobes"} else replace(masks, doubts=own.doubts)
 
 
-def _grown(lungs: Labels, wanted: np.typing.NDArray[np.bool_], volume: Volume) -> Labels:
-    if lungs[wanted].all():
-        return lungs
-    (box,) = ndimage.find_objects(((lungs > 0) | wanted).astype(np.uint8))
-    nearest = ndimage.distance_transform_edt(lungs[box] == 0, volume.spacing, False, return_indices=True)
-    grown = lungs.copy()
-    np.copyto(grown[box], lungs[box][tuple(nearest)], where=wanted[box])
+def _grown(lobes: Labels, wanted: Mask, volume: Volume) -> Labels:
+    """Each wanted voxel outside the lungs joins the nearest lobe."""
+    inside = lobes > 0
+    new = np.nonzero(wanted & ~inside)
+    if not len(new[0]):
+        return lobes
+    core = inside.copy()
+    for axis in range(3):
+        for shift in (-1, 1):
+            core &= np.roll(inside, shift, axis)
+    surface = np.nonzero(inside & ~core)  # a distance transform of the whole volume takes ten times as long
+    tree = KDTree(np.column_stack(surface) * volume.spacing, balanced_tree=False)
+    grown = lobes.copy()
+    grown[new] = lobes[surface][tree.query(np.column_stack(new) * volume.spacing)[1]]
     return grown

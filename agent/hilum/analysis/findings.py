@@ -138,6 +138,11 @@ class Answer:
     shadow: bool = False
 
 
+def text_of(values: Mapping[str, Any]) -> str:
+    """A finding's value with its unit, or its error, from its entry in `result.json`."""
+    return str(values.get("error") or Detail(values["label"], values["value"], values["unit"]).text)
+
+
 def one_line(text: str, limit: int = MAX_TEXT) -> str:
     """Text from elsewhere, made fit for a finding."""
     plain = "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in text)

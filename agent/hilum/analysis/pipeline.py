@@ -8,8 +8,10 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from hilum import about, radiomics
-from hilum.analysis import selection
+from hilum.analysis import change, selection
 from hilum.analysis.coverage import Coverage, assess_coverage
 from hilum.analysis.findings import Answer, Finding
 from hilum.analysis.installed import installed_plugins
@@ -17,6 +19,7 @@ from hilum.analysis.measurements import measure
 from hilum.analysis.plugins import Plugin
 from hilum.analysis.priority import Rule
 from hilum.analysis.result import CHILD, Analysis, Result, Status
+from hilum.analysis.review import Review
 from hilum.analysis.stopwatch import Progress, stage
 from hilum.analysis.study import Acquisition, Study
 from hilum.clinical.quantities import MAX_AGE, checked
@@ -28,6 +31,7 @@ from hilum.imaging.series import DamagedFile, DicomSeries, Scan, Series
 from hilum.imaging.volume import Volume
 from hilum.segmentation import registry
 from hilum.segmentation.masks import Masks
+from hilum.segmentation.overlap import dice
 
 PLUGINS_SECONDS = 300  # none starts after this, so that the worker's own limit is never reached
 MISMATCH = "The clinical values contradict the header's age or sex. They may be another patient's: not used."
@@ -43,13 +47,15 @@ def analyse(
     plugins: Sequence[Plugin] | None = None,
     clinical: Mapping[str, float] | None = None,
     rule: Rule | None = None,
+    prior: change.Prior | None = None,
+    review: Review | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Segment, measure and assess a series, or the best series of the one study at a path.
 
     Input that is unsuitable or damaged gives a result that says so. `plugins` defaults to all that are
-    installed. `clinical` adds to the header's age and sex. `progress` is called with the name of each stage
-    as it begins.
+    installed. `clinical` adds to the header's age and sex. `prior` is an earlier scan to compare with, and
+    `review` a reader's verdict and masks. `progress` is called with the name of each stage as it begins.
     """
     choices: dict[str, Any] = {
         "device": device,
@@ -58,11 +64,15 @@ def analyse(
         "progress": progress,
     }
     if isinstance(series, str | os.PathLike):
-        return analyse_study(_one_study(series), partial(analyse, plugins=plugins, rule=rule, **choices))[0]
+        run = partial(analyse, plugins=plugins, rule=rule, prior=prior, review=review, **choices)
+        return analyse_study(_one_study(series), run)[0]
 
     result = examine(series, **choices)
     if not (analysis := result.analysis):
         return result
+    if review:
+        with stage("measure", result.seconds, progress):
+            analysis = _reviewed(analysis, review)
     with stage("radiomics", result.seconds, progress):
         features = analysis.study.lungs.radiomics()
     with stage("plugins", result.seconds, progress):
@@ -74,10 +84,23 @@ def analyse(
         order = sorted(chosen, key=lambda each: (each.shadow, "seconds" in each.takes))
         answers = sorted((_answer(each, analysis, deadline) for each in order), key=lambda each: each.plugin)
     sent, shadow = (tuple(each for each in answers if each.shadow == kind) for kind in (False, True))
+    if prior and not analysis.is_child:
+        sent, analysis = (*sent, change.since(prior, analysis.study)), replace(analysis, prior=prior)
     return replace(
         result,
         analysis=replace(analysis, radiomics=features, answers=sent, shadow=shadow, rule=rule or Rule()),
     )
+
+
+def _reviewed(analysis: Analysis, review: Review) -> Analysis:
+    if not review.masks:
+        return replace(analysis, review=review)
+    from hilum.analysis.edits import redrawn  # it imports nibabel
+
+    with np.load(review.masks) as drawn:
+        study = redrawn(analysis.study, dict(drawn))
+    overlap = dice(study.opacities.mask, analysis.study.opacities.mask)
+    return replace(analysis, study=study, review=replace(review, dice=round(overlap, 4)))
 
 
 def _answer(plugin: Plugin, analysis: Analysis, deadline: float) -> Answer:

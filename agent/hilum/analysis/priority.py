@@ -10,6 +10,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from hilum.analysis import change
 from hilum.analysis.findings import KEY, NOT_APPLICABLE, Answer
 
 _CONDITION = re.compile(rf"(\*|{KEY.pattern})\.({KEY.pattern})(?:\s*(>=|<=|==|!=|>|<|=)\s*([^<>=\s].*))?")
@@ -57,11 +58,11 @@ class Rule(BaseModel):
                 each.replace("*", answer.plugin, 1) for each, answer in pairs if _test(each, answer) is True
             ]:
                 return level, held
-        findings = [each.finding for each in answers if each.finding and not each.finding.abstains]
-        answered = len(findings) == len(answers) and any(each.value != NOT_APPLICABLE for each in findings)
-        return Priority.ROUTINE if answered and assessable and not self.faults(
-            answers
-        ) else Priority.NOT_ASSESSED, []
+        plugins = [each for each in answers if each.plugin != change.NAME]
+        findings = [each.finding for each in plugins if each.finding and not each.finding.abstains]
+        answered = len(findings) == len(plugins) and any(each.value != NOT_APPLICABLE for each in findings)
+        sound = answered and assessable and not self.faults(answers)
+        return Priority.ROUTINE if sound else Priority.NOT_ASSESSED, []
 
     def faults(self, answers: Sequence[Answer]) -> list[str]:
         """Of conditions that can never hold as they are written."""
@@ -79,8 +80,9 @@ class Rule(BaseModel):
         ]
 
     def subjects(self) -> list[tuple[str, str]]:
-        """The plugin and the key that each condition looks at, unless it is for any plugin."""
-        return [(name, key) for name, key, *_ in map(_parse, (*self.urgent, *self.high)) if name != "*"]
+        """The plugin and the key that each condition looks at, where every study should have them."""
+        parsed = map(_parse, (*self.urgent, *self.high))
+        return [(name, key) for name, key, *_ in parsed if name not in ("*", change.NAME)]
 
 
 def _test(condition: str, answer: Answer) -> bool | str:

@@ -5,8 +5,10 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from hilum import about
+from hilum.analysis.change import Prior
 from hilum.analysis.findings import Answer, Finding
 from hilum.analysis.priority import Priority, Rule
+from hilum.analysis.review import Review
 from hilum.analysis.selection import Reach
 from hilum.imaging.series import Scan, Series
 
@@ -33,6 +35,8 @@ class Analysis:
     shadow: tuple[Answer, ...] = ()
     rule: Rule = field(default_factory=Rule)
     floor: Priority = Priority.NOT_ASSESSED  # what an earlier result for the same images said
+    prior: Prior | None = None
+    review: Review | None = None
 
     @property
     def priority(self) -> Priority:
@@ -41,7 +45,7 @@ class Analysis:
     @property
     def verdict(self) -> tuple[Priority, list[str]]:
         """The priority, and what raised it."""
-        unsure = self.study.coverage.much_missing or self.study.masks.doubts
+        unsure = self.study.coverage.much_missing or self.study.masks.doubts or self.rejected
         priority, reasons = self.rule.apply(self.answers, assessable=not unsure)
         if self.floor.height > priority.height:
             return self.floor, ["the earlier result for these images"]
@@ -53,8 +57,14 @@ class Analysis:
         return any(age is not None and age < ADULT_YEARS for age in (header, self.study.clinical.get("age")))
 
     @property
+    def rejected(self) -> bool:
+        return self.review is not None and not self.review.verifies
+
+    @property
     def notice(self) -> str:
         """The least that an output must say, for where there is room for 64 characters."""
+        if self.rejected:
+            return f"Rejected by a reader. {about.NOTICE}"
         if not self.study.coverage.complete:
             return f"Incomplete lungs. {about.NOTICE}"
         return f"Doubtful masks. {about.NOTICE}" if self.study.masks.doubts else about.NOTICE
@@ -77,7 +87,15 @@ class Analysis:
                 f"{name} raised a flag, which this site's priority rule does not count." for name in flagged
             ]
         child = CHILD if self.is_child else None
-        texts = (child, self.study.coverage.warning, *self.study.masks.doubts, *failures, *self.scan.notes)
+        rejection = self.review.statement if self.review and self.rejected else None
+        texts = (
+            rejection,
+            child,
+            self.study.coverage.warning,
+            *self.study.masks.doubts,
+            *failures,
+            *self.scan.notes,
+        )
         return [text for text in texts if text]
 
 

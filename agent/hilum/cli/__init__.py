@@ -6,11 +6,14 @@ import typer
 
 from hilum import about
 from hilum.cli import (
+    accounts,
     clinical,
     demo,
     doctor,
+    export,
     extract,
     features,
+    fetch,
     modelling,
     plugin,
     run,
@@ -31,10 +34,12 @@ for command in (
     run.run,
     status.status,
     status.retry,
+    fetch.fetch,
     clinical.clinical,
     doctor.doctor,
     demo.demo,
     features.features,
+    export.export,
     extract.extract,
     modelling.train,
     modelling.evaluate,
@@ -43,6 +48,8 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(plugin.app, name="plugin")
+app.add_typer(accounts.users, name="user")
+app.add_typer(accounts.tokens, name="token")
 
 
 def _show_version(wanted: bool) -> None:

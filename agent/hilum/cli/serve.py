@@ -2,7 +2,8 @@
 
 import signal
 import threading
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Annotated
 
 import typer
@@ -27,9 +28,13 @@ def serve(
     ae_title: AeTitle = None,
     data: Data = None,
     send_to: SendTo = None,
+    priors_from: Annotated[
+        str | None,
+        typer.Option(help="A PACS to fetch earlier scans from.", metavar="AE@HOST:PORT", show_default="off"),
+    ] = None,
     broker: Broker = None,
     web_port: Annotated[
-        int | None, typer.Option(help="For the REST API, on loopback.", show_default="off")
+        int | None, typer.Option(help="For the page and the REST API. 0 turns them off.", show_default="8112")
     ] = None,
     workers: Annotated[int | None, typer.Option(help="Workers to start here.", show_default="1")] = None,
     device: Device = None,
@@ -42,6 +47,7 @@ def serve(
         ae_title=ae_title,
         data=data,
         send_to=send_to,
+        priors_from=priors_from,
         broker=broker,
         web_port=web_port,
         workers=workers,
@@ -50,12 +56,12 @@ def serve(
     )
     from hilum.node.service import running_node
 
-    services = [running_node(settings)]
-    if settings.web_port:
-        from hilum.web.server import running_web
+    with _until_signalled() as stack:
+        node = stack.enter_context(running_node(settings))
+        if settings.web_port != 0:
+            from hilum.web.server import running_web
 
-        services.append(running_web(settings))
-    _until_signalled(*services)
+            stack.enter_context(running_web(node))
 
 
 def worker(
@@ -69,10 +75,12 @@ def worker(
     settings = settings_from(config, data=data, broker=broker, device=device, segmenter=segmenter, workers=1)
     from hilum.node.service import running_workers
 
-    _until_signalled(running_workers(settings))
+    with _until_signalled() as stack:
+        stack.enter_context(running_workers(settings))
 
 
-def _until_signalled(*services: AbstractContextManager[None]) -> None:
+@contextmanager
+def _until_signalled() -> Iterator[ExitStack]:
     from hilum.node.ledger import LedgerError
     from hilum.node.logs import configure_logging
     from hilum.node.service import StartError
@@ -82,7 +90,6 @@ def _until_signalled(*services: AbstractContextManager[None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     with explained(StartError, LedgerError), ExitStack() as stack:
-        for service in services:
-            stack.enter_context(service)
+        yield stack
         while not stop.wait(1):
             pass

@@ -29,7 +29,7 @@ def find_series(*inputs: str | os.PathLike[str], skip: Path | None = None) -> li
             found.append(NiftiSeries(path))
             continue
         try:
-            files = _members(path) if path.suffix.lower() == ".zip" else [path]
+            files = members(path) if path.suffix.lower() == ".zip" else [path]
         except UnreadableError as error:
             found.append(DamagedFile(path, str(error)))
             continue
@@ -79,18 +79,18 @@ def _is_litter(name: str) -> bool:
     return Path(name).name.startswith("._")
 
 
-def _members(path: Path) -> list[File]:
+def members(path: Path) -> list[File]:
     """Members are read in place, so their names never become paths."""
     with reading(path.name):
         archive = zipfile.ZipFile(path)
-    members = [each for each in archive.infolist() if not each.is_dir() and not _is_litter(each.filename)]
-    sizes = [member.file_size for member in members]
+    entries = [each for each in archive.infolist() if not each.is_dir() and not _is_litter(each.filename)]
+    sizes = [member.file_size for member in entries]
     if max(sizes, default=0) > MAX_FILE_BYTES or sum(sizes) > MAX_ZIP_BYTES:
         limit = f"{MAX_FILE_BYTES >> 30} GiB a file or {MAX_ZIP_BYTES >> 30} GiB in all"
         raise UnreadableError(f"{path.name} unpacks to more than {limit}.")
-    if any(member.flag_bits & 1 for member in members):
+    if any(member.flag_bits & 1 for member in entries):
         raise UnreadableError(f"{path.name} has a password: unpack it first.")
-    return [zipfile.Path(archive, member.filename) for member in members]
+    return [zipfile.Path(archive, member.filename) for member in entries]
 
 
 def _read(file: File) -> Instance | None:

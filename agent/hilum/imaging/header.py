@@ -74,8 +74,7 @@ class Instance:
 
     @property
     def patient(self) -> tuple[str, ...]:
-        """Anonymisers can give everyone one id, so the name and the date of birth count too."""
-        return self.patient_id, self.patient_name.casefold().strip("^= "), self.birth_date
+        return patient_key(self.patient_id, self.patient_name, self.birth_date)
 
     @property
     def is_own(self) -> bool:
@@ -89,6 +88,11 @@ class Instance:
         """What a resent image shares with its first copy. Some anonymisers give every slice one UID."""
         position = self.frames[0].position if self.frames else ()
         return " ".join([self.sop_instance_uid, *(f"{value:.2f}" for value in position)])
+
+
+def patient_key(patient_id: str, name: str, birth_date: str) -> tuple[str, ...]:
+    """Anonymisers can give everyone one id, so the name and the date of birth count too."""
+    return patient_id, name.casefold().strip("^= "), birth_date
 
 
 def is_distinctive(uid: str) -> bool:

@@ -6,6 +6,7 @@ from typing import cast
 import nibabel
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
+from numpy.typing import NDArray
 
 from hilum.imaging import dicomfile, limits
 from hilum.imaging.errors import DeclinedError
@@ -49,8 +50,8 @@ def read_nifti(path: Path) -> tuple[Volume, Grid]:
     return Volume(hu, outline.affine), grid
 
 
-def write_labels(path: Path, labels: Labels, grid: Grid, description: str) -> None:
-    """Write a volume's label map on the source grid."""
+def write_labels(path: Path, labels: Labels | NDArray[np.int16], grid: Grid, description: str) -> None:
+    """Write a volume's label map, or its HU, on the source grid."""
     affine = RAS_LPS @ grid.affine
     image = nibabel.Nifti1Image(grid.to_source(labels).T, affine)
     image.set_sform(affine, "scanner")

@@ -13,15 +13,13 @@ from sqlalchemy.orm import Session
 from hilum.analysis import selection
 from hilum.imaging.errors import UnreadableError
 from hilum.imaging.series import DicomSeries
-from hilum.node import clinical, jobs, outbox
+from hilum.node import clinical, jobs, outbox, priors, reviews
 from hilum.node.completeness import Patience, doubt
 from hilum.node.intake import Intake
 from hilum.node.settings import Settings
-from hilum.node.tables import ACTIVE, JobRow, JobState, SeriesRow, SeriesState, StudyRow
+from hilum.node.tables import ACTIVE, UNDECIDED, JobRow, JobState, SeriesRow, SeriesState, StudyRow
 
 log = logging.getLogger(__name__)
-
-UNDECIDED = (SeriesState.RECEIVING, SeriesState.WAITING, SeriesState.QUEUED)
 
 
 @dataclass
@@ -74,14 +72,26 @@ class Assembly:
         for candidates in patients.values():
             if any(each.row.state in UNDECIDED for each in candidates):
                 self._decide(candidates, jobs.latest_published(each.row for each in candidates))
-            for each in candidates:  # after any result is published, so that late values never hold one up
-                given = each.job and each.job.clinical
-                if each.row.state == SeriesState.ANALYSED and (given or {}) != self._clinical(each.row):
-                    log.info("Series %d: its clinical values have changed", each.row.id)
+            for each in candidates:  # after any result is published, so that late news never holds one up
+                if each.row.state == SeriesState.ANALYSED and each.job and self._is_outdated(each.job):
+                    log.info(
+                        "Series %d: its clinical values, its prior or its review has changed", each.row.id
+                    )
                     jobs.start_afresh(each.row)
 
-    def _clinical(self, row: SeriesRow) -> dict[str, float]:
-        return clinical.values_for(self._session, row, self._settings.matching)
+    def _context(self, row: SeriesRow) -> jobs.Context:
+        review = reviews.governing(self._session, row)
+        return jobs.Context(
+            clinical.values_for(self._session, row, self._settings.matching),
+            priors.prior_for(self._session, row, self._settings),
+            review and review.id,
+        )
+
+    def _is_outdated(self, job: JobRow) -> bool:
+        context = self._context(job.series)
+        if not priors.is_followed(job.series, self._settings):
+            context = context._replace(prior=job.prior)
+        return context != jobs.Context.of(job)
 
     def _load(self, row: SeriesRow) -> Candidate | None:
         digests = jobs.digests(self._session, row.id)
@@ -110,7 +120,7 @@ class Assembly:
         except _NotAnalysedError as pending:
             each = pending.candidate
             if not (each.job and each.job.state in ACTIVE):
-                jobs.create(each.row, each.inputs, self._clinical(each.row), published)
+                jobs.create(each.row, each.inputs, self._context(each.row), published)
             _set(each.row, SeriesState.QUEUED, None)
             return self._hold(ranked, each)
 
@@ -144,7 +154,9 @@ class Assembly:
         if job and each is chosen:
             if not (published and _same_content(job, published)):  # as when a PACS sends a study again
                 published, job.published_at = job, self._now
-            outbox.enqueue(published, self._settings.send_to)  # for those that do not have it yet
+                priors.published(self._session, each.row, self._settings)
+            if not self._study.fetched_until:
+                outbox.enqueue(published, self._settings)  # for those that do not have it yet
             _set(each.row, SeriesState.ANALYSED, job.reason)
         elif job and job.state == JobState.DECLINED:
             self._decline(each.row, job.reason or "", final=False)

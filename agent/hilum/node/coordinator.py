@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from sqlalchemy import func, select
 
+from hilum.node import worklist
 from hilum.node.assembler import Assembly
 from hilum.node.completeness import Patience
 from hilum.node.intake import Intake
@@ -64,6 +65,7 @@ class Coordinator:
             with self._ledger.write() as session:
                 study = session.get_one(StudyRow, study_id)
                 Assembly(session, study, self.intake, self._patience, self._settings).advance()
+                worklist.refresh(session, study)
         except Exception:
             log.exception("Study %d could not be assembled; the others go on", study_id)
             with self._ledger.write() as session:

@@ -3,11 +3,12 @@
 import json
 import logging
 import time
+from typing import Any
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
 from hilum.node import durable, jobs
 from hilum.node.broker import Broker
@@ -15,12 +16,13 @@ from hilum.node.ledger import Ledger
 from hilum.node.settings import Settings
 from hilum.node.shelf import shelve
 from hilum.node.spool import Spool
-from hilum.node.tables import ACTIVE, JobRow
+from hilum.node.tables import ACTIVE, JobRow, ReviewRow, SeriesRow
 
 log = logging.getLogger(__name__)
 
 RESEND_SECONDS = 3.0
-MAX_REPEATS = 2
+REVIEW, NEW, REPEAT, OLD = range(4)
+_LOADS = joinedload(JobRow.series).joinedload(SeriesRow.study), joinedload(JobRow.predecessor)
 
 
 class Dispatcher:
@@ -36,16 +38,9 @@ class Dispatcher:
         now = time.time()
         claimed = {claim.name for claim in durable.visible(self._spool.claims)}
         with self._ledger.read() as session:
-            active = session.scalars(select(JobRow).where(JobRow.state.in_(ACTIVE)).order_by(JobRow.id)).all()
-            # A sheet of old values can make many results due again, and new patients must not wait for those.
-            held = set(
-                [job for job in active if job.predecessor and job.predecessor.inputs == job.inputs][
-                    MAX_REPEATS:
-                ]
-            )
-            waiting = [
-                job for job in active if job.name not in claimed and job.due_at <= now and job not in held
-            ]
+            active = session.scalars(select(JobRow).where(JobRow.state.in_(ACTIVE)).options(*_LOADS)).all()
+            unclaimed = [job for job in active if job.name not in claimed and job.due_at <= now]
+            waiting = self._next(unclaimed, running=len(claimed))
             ordered = {order.stem for order in self._spool.jobs.glob("*.json")}
             for name in ordered - {job.name for job in active}:
                 self._spool.order(name).unlink(missing_ok=True)  # which also stops a worker that has it
@@ -61,6 +56,18 @@ class Dispatcher:
                 log.error("The broker cannot be reached, so jobs wait in the ledger: %s", error)
             self._reachable = False
         return 0.5
+
+    def _next(self, unclaimed: list[JobRow], running: int) -> list[JobRow]:
+        """The broker gets only what the workers are about to take, so that the order is decided here.
+
+        One job waits ready for the next free worker, unless a new patient might then wait for it.
+        """
+        chosen = [job for job in unclaimed if job.name in self._sent_at]
+        idle = max(1, len(self._spool.warm_workers())) - running
+        for job in sorted(unclaimed, key=lambda job: (_precedence(job), job.id)):
+            if job.name not in self._sent_at and len(chosen) < idle + (_precedence(job) <= NEW):
+                chosen.append(job)
+        return chosen
 
     def _send(self, names: list[str], now: float) -> None:
         self._sent_at = {name: self._sent_at[name] for name in names if name in self._sent_at}
@@ -78,7 +85,16 @@ class Dispatcher:
         if jobs.inputs_of(digests) != job.inputs:
             return  # more images came, and the job is about to be cancelled
         clinical = job.clinical or {}
-        order = {"series": job.series_id, "images": digests, "clinical": clinical, "predecessor": None}
+        order: dict[str, Any] = {
+            "series": job.series_id,
+            "images": digests,
+            "clinical": clinical,
+            "predecessor": None,
+        }
+        order["prior"] = job.prior
+        if job.review_id:
+            review = session.get_one(ReviewRow, job.review_id)
+            order["review"] = {name: getattr(review, name) for name in ("verdict", "reader", "at", "masks")}
         order["setup"] = shelve(self._settings.setup(), self._spool)
         if (earlier := job.predecessor) and earlier.outcome:
             dicom = earlier.outcome["dicom"]
@@ -86,3 +102,13 @@ class Dispatcher:
             if earlier.inputs == job.inputs:
                 order["floor"] = earlier.outcome["priority"]  # nothing but new images lowers a priority
         durable.write_whole(self._spool.order(job.name), json.dumps(order))
+
+
+def _precedence(job: JobRow) -> int:
+    """A reader waits for a correction. A sheet of old values can make many results due again."""
+    study, earlier = job.series.study, job.predecessor
+    if earlier and job.review_id and job.review_id != earlier.review_id:
+        return REVIEW
+    if study.fetched_until or study.pulled:
+        return OLD
+    return REPEAT if earlier and (earlier.inputs, earlier.prior) == (job.inputs, job.prior) else NEW

@@ -35,11 +35,11 @@ def scratch_name(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}")
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """Readers see the old content or all of the new."""
     scratch = scratch_name(path)
     try:
-        scratch.write_text(text, "utf-8")
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
         sync(scratch)
         scratch.replace(path)
     finally:

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -39,13 +40,32 @@ def latest_published(series: Iterable[SeriesRow]) -> JobRow | None:
     return max(published, key=lambda job: job.id, default=None)
 
 
-def create(series: SeriesRow, inputs: str, clinical: dict[str, float], predecessor: JobRow | None) -> None:
+def standing_result(row: SeriesRow) -> JobRow | None:
+    """What the destinations hold for a series, unless another series' result has replaced it."""
+    latest = latest_published([row])
+    successors = (job for each in row.study.series for job in each.jobs if job.published_at)
+    return None if latest is None or any(job.predecessor_id == latest.id for job in successors) else latest
+
+
+class Context(NamedTuple):
+    """What shapes a result besides its images."""
+
+    clinical: dict[str, float]
+    prior: dict[str, Any] | None
+    review_id: int | None
+
+    @classmethod
+    def of(cls, job: JobRow) -> Context:
+        return cls(job.clinical or {}, job.prior, job.review_id)
+
+
+def create(series: SeriesRow, inputs: str, context: Context, predecessor: JobRow | None) -> None:
     now = time.time()
     job = JobRow(
         name=uuid.uuid4().hex,
         patient_id=series.patient_id,
         inputs=inputs,
-        clinical=clinical,
+        **context._asdict(),
         predecessor=predecessor,
         state=JobState.QUEUED,
         queued_at=now,
@@ -58,7 +78,12 @@ def start_afresh(series: SeriesRow) -> None:
     """Its published result stands until a new one replaces it."""
     for job in series.jobs:
         job.state = JobState.CANCELLED
-    series.state, series.reason, series.study.due_at = SeriesState.QUEUED, None, time.time()
+    series.state, series.reason = SeriesState.QUEUED, None
+    look_again(series)
+
+
+def look_again(series: SeriesRow) -> None:
+    series.study.due_at = time.time()
 
 
 class Watcher:
@@ -95,7 +120,7 @@ class Watcher:
                         job,
                         error.read_text("utf-8") if error.exists() else "its worker died or ran out of time",
                     )
-                job.series.study.due_at = time.time()
+                look_again(job.series)
             unwanted = job is not None and job.outcome is None
         for folder in (spool.results / f".{name}", *([spool.results / name] if unwanted else [])):
             shutil.rmtree(folder, ignore_errors=True)

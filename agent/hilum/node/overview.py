@@ -10,6 +10,7 @@ from hilum.analysis.priority import Priority
 from hilum.node import jobs
 from hilum.node.ledger import LedgerError
 from hilum.node.tables import (
+    UNDECIDED,
     DeliveryRow,
     DeliveryState,
     InstanceRow,
@@ -19,9 +20,8 @@ from hilum.node.tables import (
     SeriesState,
 )
 
-OWED = SeriesRow.id.in_(
-    select(JobRow.series_id).join(DeliveryRow).where(DeliveryRow.state != DeliveryState.DELIVERED)
-)
+OWING = (DeliveryState.PENDING, DeliveryState.FAILED)
+OWED = SeriesRow.id.in_(select(JobRow.series_id).join(DeliveryRow).where(DeliveryRow.state.in_(OWING)))
 PLUGIN_FAILED = (SeriesRow.state == SeriesState.ANALYSED) & SeriesRow.reason.is_not(None)
 TROUBLED = (SeriesRow.state == SeriesState.FAILED) | PLUGIN_FAILED | OWED
 REPEATABLE = (SeriesState.ANALYSED, SeriesState.DECLINED)
@@ -31,25 +31,41 @@ def list_series(session: Session, limit: int) -> list[dict[str, Any]]:
     """The latest series, and older ones that failed or are undelivered, oldest first."""
     newest = select(SeriesRow).order_by(SeriesRow.last_at.desc()).limit(limit)
     rows = {*session.scalars(newest), *session.scalars(newest.where(TROUBLED))}
-    return [_describe(session, row) for row in sorted(rows, key=lambda row: (row.last_at, row.id))]
+    return [describe(session, row) for row in sorted(rows, key=lambda row: (row.last_at, row.id))]
 
 
-def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
-    live = [job for job in row.jobs if job.state != JobState.CANCELLED]
-    job = live[-1] if live else None
-    standing = _standing_result(row)
-    outcome = (standing.outcome if standing else None) or {}
+def list_troubled(session: Session, limit: int) -> list[dict[str, Any]]:
+    """The newest first."""
+    rows = session.scalars(select(SeriesRow).where(TROUBLED).order_by(SeriesRow.id.desc()).limit(limit))
+    return [describe(session, row) for row in rows.all()]
+
+
+def queue(session: Session) -> dict[str, int]:
+    """How many series are at each step before their result."""
+    states = (
+        select(SeriesRow.state, func.count()).where(SeriesRow.state.in_(UNDECIDED)).group_by(SeriesRow.state)
+    )
+    counts = dict.fromkeys(map(str, UNDECIDED), 0) | {
+        state: count for state, count in session.execute(states)
+    }
+    running = session.scalar(select(func.count()).where(JobRow.state == JobState.RUNNING)) or 0
+    return counts | {"queued": max(0, counts["queued"] - running), "analysing": running}
+
+
+def condition(row: SeriesRow) -> tuple[str, str | None]:
+    """Its state as users see it, and why."""
+    job, standing = _live_job(row), jobs.standing_result(row)
     deliveries = [each for job in row.jobs for each in job.deliveries]
-    owed = [each for each in deliveries if each.state != DeliveryState.DELIVERED]
+    owed = [each for each in deliveries if each.state in OWING]
 
     state, reasons = row.state, [row.reason]
     if state == SeriesState.QUEUED and job:
         state, reasons = "analysing" if job.state == JobState.RUNNING else state, [job.reason]
     elif state == SeriesState.ANALYSED:
-        reasons = [*outcome.get("warnings", [])]
+        reasons = [*(standing.outcome if standing and standing.outcome else {}).get("warnings", [])]
         if any(each.state == DeliveryState.FAILED for each in owed):
             state = "undeliverable"
-        elif deliveries:
+        elif any(each.state != DeliveryState.HELD for each in deliveries):
             state = "delivering" if owed else "delivered"
     if trouble := next((each for each in owed if each.error), None):
         reasons.insert(0, f"{trouble.file} is not at {trouble.destination}: {trouble.error}.")
@@ -57,11 +73,28 @@ def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
         reasons.append("Its earlier result stands.")
     for other in sorted({job.patient_id for job in row.jobs if job.published_at} - {row.patient_id}):
         reasons.append(f"An earlier result went out under the patient id {other!r}: remove it from the PACS.")
+    return state, " ".join(filter(None, reasons)) or None
+
+
+def _live_job(row: SeriesRow) -> JobRow | None:
+    return next((job for job in reversed(row.jobs) if job.state != JobState.CANCELLED), None)
+
+
+def describe(session: Session, row: SeriesRow) -> dict[str, Any]:
+    job, standing = _live_job(row), jobs.standing_result(row)
+    outcome = (standing.outcome if standing else None) or {}
+    deliveries = [each for job in row.jobs for each in job.deliveries]
+    state, reason = condition(row)
+    if held := next((each for each in deliveries if each.state == DeliveryState.HELD), None):
+        reason = f"Its flag is held: {(held.error or '').rstrip('.')}. {reason or ''}".strip()
+    if state == SeriesState.DECLINED and row.returned:
+        last = row.returned[-1]
+        state, reason = {None: "waiting", True: "correction", False: state}[last.taken], last.reason
 
     return {
         "id": row.id,
         "state": state,
-        "reason": " ".join(filter(None, reasons)) or None,
+        "reason": reason,
         "priority": outcome.get("priority", Priority.NOT_ASSESSED),
         "opacity_percent": outcome.get("opacity_percent"),
         "patient_id": row.patient_id,
@@ -87,13 +120,6 @@ def _describe(session: Session, row: SeriesRow) -> dict[str, Any]:
     }
 
 
-def _standing_result(row: SeriesRow) -> JobRow | None:
-    """What the destinations hold for a series, unless another series' result has replaced it."""
-    latest = jobs.latest_published([row])
-    successors = (job for each in row.study.series for job in each.jobs if job.published_at)
-    return None if any(job.predecessor is latest for job in successors) else latest
-
-
 def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
     """Try the given series again, or all that are in trouble. Returns counts of analyses and deliveries."""
     wanted = SeriesRow.id.in_(series_ids) if series_ids else TROUBLED
@@ -103,14 +129,15 @@ def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
     analyses = deliveries = 0
     for row in rows:
         every = [each for job in row.jobs for each in job.deliveries]
-        owed = [each for each in every if each.state != DeliveryState.DELIVERED]
+        owed = [each for each in every if each.state in OWING]
         for delivery in owed:
             delivery.state, delivery.refusals, delivery.due_at = DeliveryState.PENDING, 0, 0
         deliveries += len(owed)
         if row.state == SeriesState.FAILED or (not owed and row.state in REPEATABLE):
-            if series_ids and not owed and (standing := _standing_result(row)):
+            if series_ids and not owed and (standing := jobs.standing_result(row)):
                 for delivery in standing.deliveries:  # so that even an unchanged result goes out again
-                    session.delete(delivery)
+                    if not delivery.file.startswith("flag."):
+                        session.delete(delivery)
             jobs.start_afresh(row)
             analyses += 1
     return analyses, deliveries

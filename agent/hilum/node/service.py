@@ -7,14 +7,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from hilum import about
-from hilum.node import durable, outbox
+from hilum.node import durable, outbox, worklist
 from hilum.node.broker import Broker, queue_kind
 from hilum.node.coordinator import Coordinator
 from hilum.node.dispatcher import Dispatcher
 from hilum.node.door import Closed, Door, Stored
+from hilum.node.importer import Importer
 from hilum.node.ledger import Ledger
 from hilum.node.loop import Loop
+from hilum.node.prior_fetcher import PriorFetcher
+from hilum.node.pulls import Puller
 from hilum.node.receiver import Receiver
+from hilum.node.returns import Returns
 from hilum.node.settings import Settings
 from hilum.node.shelf import shelve
 from hilum.node.spool import Spool
@@ -99,7 +103,8 @@ def running_node(settings: Settings) -> Iterator[Node]:
             raise StartError(
                 f"Cannot listen on {address}: {error.strerror}. Choose another with --port."
             ) from None
-        for loop in (*followers, decisions):
+        followers.append(Loop("reader of corrections", Returns(ledger, spool, wake).step))
+        for loop in (*followers, decisions, Loop("worklist", worklist.Backfill(ledger, spool).step)):
             _start(stack, loop)
         if settings.fhir_url:
             from hilum.node.fhir_poller import FhirPoller
@@ -107,6 +112,13 @@ def running_node(settings: Settings) -> Iterator[Node]:
             _start(stack, Loop("FHIR poller", FhirPoller(ledger, settings).step))
         stack.enter_context(running_workers(settings))
         stack.callback(receiver.stop)
+        importer = Importer(settings, ledger, spool, door)
+        _start(stack, Loop("puller", Puller(ledger, importer).step))
+        stack.callback(importer.stop)
+        if settings.priors_from:
+            importer = Importer(settings, ledger, spool, door)
+            _start(stack, Loop("prior fetcher", PriorFetcher(settings, ledger, importer).step))
+            stack.callback(importer.stop)
 
         log.info(
             "%s %s listens on %s as %s. %s",

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import time
 import uuid
 from pathlib import Path
@@ -18,6 +19,8 @@ class Spool:
         self.jobs = self.root / "jobs"  # an order for each job that a worker may take
         self.claims = self.root / "claims"  # locked by the worker that has the job
         self.results = self.root / "results"
+        self.reviews = self.root / "reviews"  # the masks that readers drew
+        self.scratch = self.root / "scratch"  # uploads and exports under way
         self.workers = self.root / "workers"  # locked by each warm worker
         self.cohorts = self.root / "cohorts"  # the cases of `hilum extract` that are under way
         self.shelf = self.root / "shelf"  # a copy of each bundle and plugin file that a job was given
@@ -27,8 +30,18 @@ class Spool:
 
     def create(self, queue_kind: str) -> None:
         self.root.mkdir(mode=0o700, exist_ok=True)
-        for folder in (self.incoming, self.images, self.jobs, self.claims, self.results, self.workers):
+        for folder in (
+            self.incoming,
+            self.images,
+            self.jobs,
+            self.claims,
+            self.results,
+            self.reviews,
+            self.workers,
+        ):
             folder.mkdir(exist_ok=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir(exist_ok=True)
         durable.write_whole(self.queue_kind, queue_kind)
         if not self.exists():
             durable.write_whole(self._id, uuid.uuid4().hex[:12])
@@ -58,6 +71,9 @@ class Spool:
 
     def image(self, series_id: int, digest: str) -> Path:
         return self.images / str(series_id) / f"{digest}.dcm"
+
+    def drawn(self, digest: str) -> Path:
+        return self.reviews / f"{digest}.npz"
 
     def order(self, job: str) -> Path:
         return self.jobs / f"{job}.json"

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
@@ -34,13 +34,8 @@ class DeliveryState(StrEnum):
     HELD = "held"  # a flag that no worklist could file
 
 
-class Verdict(StrEnum):
-    ACCEPTED = "accepted"
-    REJECTED = "rejected"
-    CORRECTED = "corrected"
-
-
 ACTIVE = (JobState.QUEUED, JobState.RUNNING)
+UNDECIDED = (SeriesState.RECEIVING, SeriesState.WAITING, SeriesState.QUEUED)
 
 
 class Table(DeclarativeBase):
@@ -54,6 +49,7 @@ class StudyRow(Table):
     study_instance_uid: Mapped[str] = mapped_column(unique=True)
     due_at: Mapped[float | None] = mapped_column(index=True)  # when to look at it again
     fetched_until: Mapped[float | None]  # set for a prior; an image that comes later was routed here
+    pulled: Mapped[bool] = mapped_column(default=False, server_default=false())  # by `hilum fetch`
 
     series: Mapped[list[SeriesRow]] = relationship(back_populates="study")
 
@@ -197,12 +193,27 @@ class FetchRow(Table):
     series: Mapped[SeriesRow] = relationship()
 
 
+class PullRow(Table):
+    """A study that `hilum fetch` has asked the node to retrieve."""
+
+    __tablename__ = "pull"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    source: Mapped[str]
+    method: Mapped[str]
+    study_instance_uid: Mapped[str]
+    series: Mapped[dict[str, int | None]] = mapped_column(JSON)  # each UID, with its number of images
+    images: Mapped[int | None] = mapped_column(index=True)  # how many the node has; None until it has ended
+    error: Mapped[str | None]
+
+
 class EntryRow(Table):
     """A line of the worklist: one patient's study. It holds what lines are sorted and filtered by."""
 
     __tablename__ = "entry"
     __table_args__ = (
-        Index("ix_entry_order", "shelf", "rank", "received_at", "state", "text"),  # covers every query
+        Index("ix_entry_order", "shelf", "rank", "state", "received_at", "trouble", "study_id", "text"),
+        {"sqlite_autoincrement": True},  # the audit trail names lines that may be gone
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -212,9 +223,12 @@ class EntryRow(Table):
     rank: Mapped[int]
     received_at: Mapped[float]
     state: Mapped[str]
+    trouble: Mapped[bool]
+    review_id: Mapped[int | None] = mapped_column(ForeignKey("review.id"))  # the latest that holds
     text: Mapped[str]  # what a search looks in
 
     series: Mapped[SeriesRow] = relationship()
+    review: Mapped[ReviewRow | None] = relationship()
 
 
 class UserRow(Table):

@@ -18,9 +18,11 @@ from typing import Any
 
 from celery import signals
 
+from hilum.analysis.change import Prior
 from hilum.analysis.pipeline import analyse, examine
 from hilum.analysis.priority import Priority
 from hilum.analysis.result import Result
+from hilum.analysis.review import Review, Verdict
 from hilum.bundles.roster import roster
 from hilum.imaging.header import read_header
 from hilum.imaging.series import DicomSeries
@@ -85,6 +87,8 @@ def _produce(spool: Spool, job: str, run: Analyser) -> None:
         plugins=roster(setup),
         rule=setup.priority,
         clinical=order.get("clinical"),
+        prior=Prior(**order["prior"]) if order.get("prior") else None,
+        review=_review(spool, **order["review"]) if "review" in order else None,
         progress=check_wanted,
     )
     if result.analysis and "floor" in order:
@@ -99,6 +103,10 @@ def _produce(spool: Spool, job: str, run: Analyser) -> None:
     scratch.replace(spool.results / job)
     durable.sync(spool.results)
     log.info("Series %d: the worker took %.1f s", order["series"], sum(result.seconds.values()))
+
+
+def _review(spool: Spool, verdict: str, reader: str, at: float, masks: str | None) -> Review:
+    return Review(Verdict(verdict), reader, at, spool.drawn(masks) if masks else None)
 
 
 def main() -> None:

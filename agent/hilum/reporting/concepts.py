@@ -14,6 +14,7 @@ from hilum.imaging.volume import Labels
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
 
 SCHEME = "99HILUM"
+KINDS = ("lungs", "lobes", "opacities")
 ANATOMY: Code = codes.SCT.AnatomicalStructure
 ABNORMALITY: Code = codes.SCT.MorphologicallyAbnormalStructure
 CONSOLIDATION = Code("RID43255", "RADLEX", "Consolidation")
@@ -57,8 +58,13 @@ class Segment:
             return None
         return LATERALITY[self.part.lung if isinstance(self.part, Lobe) else self.part]
 
+    @property
+    def kind(self) -> str:
+        return KINDS[(Lung, Lobe, Opacity).index(type(self.part))]
+
     def labels(self, masks: Masks) -> Labels:
-        return {Lung: masks.lungs, Lobe: masks.lobes, Opacity: masks.opacities}[type(self.part)]
+        labels: Labels = getattr(masks, self.kind)
+        return labels
 
 
 SEGMENTS = (

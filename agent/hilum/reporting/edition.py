@@ -10,6 +10,7 @@ from typing import Any
 from pydicom import Dataset
 
 from hilum import about
+from hilum.analysis.priority import Priority
 from hilum.analysis.result import Analysis
 from hilum.imaging.stack import Slice, Stack
 from hilum.reporting.concepts import SEGMENTS, plugin_segments
@@ -18,6 +19,8 @@ from hilum.reporting.summary import describe
 
 NAMESPACE = uuid.UUID("0f0b1c4e-8a53-4d0c-9d3e-6c1f7b5a2e90")
 FIRST_SERIES_NUMBER = 9000
+MAX_DESCRIPTION = 64
+PRIORITIES = {Priority.URGENT: "URGENT", Priority.HIGH: "HIGH", Priority.NOT_ASSESSED: "NOT ASSESSED"}
 NAMES = ("PatientName", "ReferringPhysicianName")
 TITLES = {"key": "key image", "seg": "segmentation", "sr": "report"}
 
@@ -80,18 +83,29 @@ class Edition:
         objects = {kind: self.uids(kind) for kind in TITLES}
         return {"fingerprint": self.fingerprint, "revision": self.revision, **objects}
 
-    def arguments(self, kind: str) -> dict[str, Any]:
-        """What each highdicom constructor takes."""
-        words = [
-            f"{about.NAME} {TITLES[kind]}",
-            "" if self.analysis.study.coverage.complete else "INCOMPLETE",
+    def description(self, kind: str) -> str:
+        """For a site with only a PACS, whose list of series is all the worklist there is."""
+        analysis = self.analysis
+        said = "REJECTED" if analysis.rejected else PRIORITIES.get(analysis.priority, "")
+        percent = f"{analysis.study.measurements.total.opacity_percent:.0f}%"
+        musts = [
+            "" if analysis.study.coverage.complete else "INCOMPLETE",
             "replaces earlier" if self.predecessor else "",
             "research use",
         ]
+        extras = [[f"{percent} opacity", TITLES[kind]], [f"{percent} opacity"], [percent], []]
+        texts = (
+            ", ".join(filter(None, [said, *each, *musts]))
+            for each in extras[-1 if analysis.rejected else 0 :]
+        )
+        return next(whole for text in texts if len(whole := f"{about.NAME} {text}") <= MAX_DESCRIPTION)
+
+    def arguments(self, kind: str) -> dict[str, Any]:
+        """What each highdicom constructor takes."""
         return {
             **self.uids(kind),
             "series_number": FIRST_SERIES_NUMBER + 10 * (self.revision - 1) + list(TITLES).index(kind) + 1,
-            "series_description": ", ".join(filter(None, words)),
+            "series_description": self.description(kind),
             "instance_number": 1,
             "manufacturer": about.NAME,
             "manufacturer_model_name": about.NAME,

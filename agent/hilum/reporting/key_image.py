@@ -58,6 +58,7 @@ class Page:
 def render_key_image(analysis: Analysis, *, replaces: bool = False) -> Image.Image:
     warnings = [
         *analysis.warnings,
+        *([analysis.review.statement] if analysis.review and analysis.review.verifies else []),
         *(["Replaces Hilum's earlier result for this study."] if replaces else []),
     ]
     page = Page(1000 + 200 * len(warnings) + 600 * len(analysis.answers))  # cropped below

@@ -14,6 +14,7 @@ from hilum.segmentation.masks import Lobe, Lung, Opacity
 WINDOW_HU = (-1350, 150)
 MARGIN_MM = 14
 FILL = 0.3
+THUMBNAIL = (256, 192)
 
 
 def key_slices(study: Study) -> list[int]:
@@ -44,6 +45,17 @@ def draw_views(study: Study, slices: list[int], size: tuple[int, int]) -> list[I
     lung, opaque = (np.count_nonzero(labels[::2, :, ::4], axis=(0, 2)) for labels in (lungs, opacities))
     plane = np.s_[::-1, int(np.argmax((lung > 0.7 * lung.max()) * (lung + 20 * opaque)))]
     return [*axial, _view(hu[plane], lobes[plane], opacities[plane], lungs[plane], (step, column_mm), size)]
+
+
+def draw_thumbnail(study: Study) -> Image.Image:
+    """The most opaque of the key slices, or else the middle one."""
+    upper, middle, lower = key_slices(study)
+    masks = study.masks
+    z = max((middle, upper, lower), key=lambda z: np.count_nonzero(masks.opacities[z]))
+    no_lobes = np.zeros_like(masks.lobes[z])
+    return _view(
+        study.hu[z], no_lobes, masks.opacities[z], masks.lungs.max(axis=0), study.spacing[1:], THUMBNAIL
+    )
 
 
 def _quarter_turns(lungs: Labels) -> int:

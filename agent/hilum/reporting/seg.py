@@ -69,11 +69,12 @@ def _source_image(edition: Edition) -> Dataset:
 def _description(
     edition: Edition, number: int, segment: Segment | PluginSegment, name: str, version: str, **more: Any
 ) -> hd.seg.SegmentDescription:
+    review = edition.analysis.review
     return hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=segment.label,
         segmented_property_type=segment.concept,
-        algorithm_type=hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+        algorithm_type="SEMIAUTOMATIC" if review and review.masks else "AUTOMATIC",
         algorithm_identification=hd.AlgorithmIdentificationSequence(
             name=name, family=codes.DCM.ArtificialIntelligence, version=version
         ),

@@ -1,6 +1,7 @@
 """The TID 1500 measurement report."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import highdicom as hd
@@ -13,6 +14,7 @@ from pydicom.uid import ComprehensiveSRStorage, SegmentationStorage
 from hilum import about
 from hilum.analysis.findings import Answer, Detail
 from hilum.analysis.measurements import Extent, Measurements
+from hilum.analysis.review import Review
 from hilum.analysis.study import DEFAULT_RADIOMICS
 from hilum.reporting.concepts import ABNORMALITY, SCHEME, SEGMENTS, PluginSegment, Segment, private, unit
 from hilum.reporting.edition import Edition, derive_uid
@@ -62,7 +64,7 @@ def build_sr(edition: Edition) -> Dataset:
     previous = None
     if old := edition.predecessor:
         previous = [edition.stand_in(ComprehensiveSRStorage, old.sop_instance_uid, old.series_instance_uid)]
-    return hd.sr.ComprehensiveSR(
+    sr = hd.sr.ComprehensiveSR(
         evidence=evidence,
         content=report[0],
         is_complete=True,
@@ -70,6 +72,19 @@ def build_sr(edition: Edition) -> Dataset:
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(SCHEME, name="Hilum's own codes")],
         **edition.arguments("sr"),
     )
+    if analysis.review and analysis.review.verifies:
+        sr.VerificationFlag, sr.VerifyingObserverSequence = "VERIFIED", [_verifier(analysis.review)]
+    return sr
+
+
+def _verifier(review: Review) -> Dataset:
+    """Not through highdicom, which would log a name without a caret, and take the time of writing."""
+    observer = Dataset()
+    observer.VerifyingObserverName = review.reader.replace("=", " ").replace("^", " ")
+    observer.VerifyingObserverIdentificationCodeSequence = []
+    observer.VerifyingOrganization = f"A reader at this {about.NAME} node"
+    observer.VerificationDateTime = f"{datetime.fromtimestamp(review.at).astimezone():%Y%m%d%H%M%S%z}"
+    return observer
 
 
 def _summary(edition: Edition) -> list[Item]:
@@ -81,6 +96,12 @@ def _summary(edition: Edition) -> list[Item]:
         *(_text(private("raised_by", "Raised by"), reason) for reason in analysis.verdict[1]),
         *(_text(WARNING, warning) for warning in analysis.warnings),
     ]
+    if analysis.review:
+        items.append(_text(private("review", "Review"), analysis.review.statement))
+    if analysis.prior and analysis.prior.study_instance_uid:
+        items.append(
+            _text(private("prior_study", "Prior study instance UID"), analysis.prior.study_instance_uid)
+        )
     if edition.predecessor:
         items.append(_text(codes.DCM.Comment, "This report replaces Hilum's earlier one for this study."))
     return items

@@ -36,12 +36,13 @@ def summarise(result: Result) -> dict[str, Any]:
 
 def describe(analysis: Analysis) -> dict[str, Any]:
     """All that shapes what is sent."""
-    measured, coverage = analysis.study.measurements, analysis.study.coverage
+    measured, coverage, review = analysis.study.measurements, analysis.study.coverage, analysis.review
     total = _extent(measured.total)
     return {
         "lung_ml": total.pop("ml"),
         **total,
         "incomplete": not coverage.complete,
+        "doubtful": bool(analysis.study.masks.doubts),
         "reach": asdict(coverage.reach),
         "warnings": analysis.warnings,
         "findings": {answer.plugin: _finding(answer, analysis) for answer in analysis.answers},
@@ -52,6 +53,8 @@ def describe(analysis: Analysis) -> dict[str, Any]:
         "hu_bands": {band: round(percent, 3) for band, percent in measured.hu_bands.items()},
         "infected_lobes": measured.infected_lobes,
         "lesion_count": measured.lesion_count,
+        "prior": analysis.prior and asdict(analysis.prior),
+        "review": review and {name: getattr(review, name) for name in ("verdict", "reader", "at", "dice")},
         "radiomics": analysis.radiomics,
         "versions": analysis.versions,
     }

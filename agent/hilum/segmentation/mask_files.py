@@ -7,9 +7,8 @@ import numpy as np
 from hilum.imaging.nifti import read_nifti
 from hilum.imaging.pixels import TISSUE_ABOVE_HU
 from hilum.imaging.volume import Labels, Volume
-from hilum.segmentation.masks import LUNG_OF_LOBE, Lobe, Lung
+from hilum.segmentation.masks import EFFUSION_LABEL, LUNG_OF_LOBE, Lobe, Lung
 
-UNTYPED_LABEL, EFFUSION_LABEL = 3, 4
 MIN_OWN_SIDE = 0.6  # of a lung; a single one can cross the midline
 _OPACITIES = (EFFUSION_LABEL, "1 to 3 are opacity and 4 is effusion")
 # Each mask's highest label, and what its labels mean.

@@ -8,6 +8,7 @@ import numpy as np
 from hilum.imaging.volume import Labels
 
 CONSOLIDATION_HU = -350  # an opacity that is denser is no longer ground glass
+UNTYPED_LABEL, EFFUSION_LABEL = 3, 4  # what a person may also draw among the opacities
 
 
 class Lung(IntEnum):

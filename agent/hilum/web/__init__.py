@@ -1,1 +1,1 @@
-"""The REST API."""
+"""The reading room's page, and the REST API that it uses."""

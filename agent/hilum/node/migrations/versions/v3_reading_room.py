@@ -32,36 +32,24 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_credential_name"), "credential", ["name"], unique=False)
     op.create_table(
+        "pull",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("method", sa.String(), nullable=False),
+        sa.Column("study_instance_uid", sa.String(), nullable=False),
+        sa.Column("series", sa.JSON(), nullable=False),
+        sa.Column("images", sa.Integer(), nullable=True),
+        sa.Column("error", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_pull_images"), "pull", ["images"], unique=False)
+    op.create_table(
         "user",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("role", sa.String(), nullable=False),
         sa.Column("password", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
-    op.create_table(
-        "entry",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("study_id", sa.Integer(), nullable=False),
-        sa.Column("series_id", sa.Integer(), nullable=False),
-        sa.Column("shelf", sa.String(), nullable=False),
-        sa.Column("rank", sa.Integer(), nullable=False),
-        sa.Column("received_at", sa.Double(), nullable=False),
-        sa.Column("state", sa.String(), nullable=False),
-        sa.Column("text", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["series_id"],
-            ["series.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["study_id"],
-            ["study.id"],
-        ),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_index(
-        "ix_entry_order", "entry", ["shelf", "rank", "received_at", "state", "text"], unique=False
-    )
-    op.create_index(op.f("ix_entry_study_id"), "entry", ["study_id"], unique=False)
     op.create_table(
         "fetch",
         sa.Column("series_id", sa.Integer(), nullable=False),
@@ -116,6 +104,40 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(op.f("ix_review_series_id"), "review", ["series_id"], unique=False)
+    op.create_table(
+        "entry",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("series_id", sa.Integer(), nullable=False),
+        sa.Column("shelf", sa.String(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("received_at", sa.Double(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("trouble", sa.Boolean(), nullable=False),
+        sa.Column("review_id", sa.Integer(), nullable=True),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["review_id"],
+            ["review.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["series_id"],
+            ["series.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["study_id"],
+            ["study.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "ix_entry_order",
+        "entry",
+        ["shelf", "rank", "state", "received_at", "trouble", "study_id", "text"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_entry_study_id"), "entry", ["study_id"], unique=False)
     op.add_column("delivery", sa.Column("body", sa.LargeBinary(), nullable=True))
     op.add_column("job", sa.Column("prior", sa.JSON(), nullable=True))
     op.add_column("job", sa.Column("review_id", sa.Integer(), nullable=True))
@@ -123,3 +145,4 @@ def upgrade() -> None:
     op.add_column("series", sa.Column("birth_date", sa.String(), nullable=True))
     op.add_column("series", sa.Column("sex", sa.String(), nullable=True))
     op.add_column("study", sa.Column("fetched_until", sa.Double(), nullable=True))
+    op.add_column("study", sa.Column("pulled", sa.Boolean(), server_default=sa.text("0"), nullable=False))
