@@ -76,7 +76,7 @@ def test_late_values_update_the_finding_and_never_lower_the_priority(tmp_path, m
         Fhir(patient("1", "P-4711")) as fhir,
         Node(tmp_path, send_to=[pacs.address], web_port=port, fhir_url=fhir.url, fhir_minutes=0.005) as node,
     ):
-        node.until(lambda: "The API is at" in node.log)
+        node.until(lambda: "The worklist is at" in node.log)
         call("hilum", "clinical", tmp_path / "labs.csv", "--data", node.data)
         fhir.resources.append(observation("1", "777-3", 208, "10*3/uL", when))
         node.send(images)

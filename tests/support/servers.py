@@ -1,11 +1,14 @@
 """Real servers on loopback: Redis, Orthanc, a small PACS that can misbehave, and the node itself."""
 
 import json
+import re
 import subprocess
+import uuid
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from urllib.request import ProxyHandler, build_opener
 
+import httpx
 import psutil
 import redis
 from pydicom import dcmread
@@ -17,6 +20,7 @@ from hilum.node.demo import HOST, UNDER_WAY, free_port
 from hilum.node.ledger import Ledger
 from hilum.node.settings import Destination
 from hilum.node.spool import Spool
+from hilum.web import accounts
 from tests.support.programs import BIN, need, until
 
 
@@ -147,6 +151,18 @@ class Node(Server):
     def warm(self):
         self.until(self.spool.warm_workers)
         return self
+
+    @property
+    def url(self):
+        return self.until(lambda: re.findall(r"The worklist is at (\S+)", self.log[self._earlier :]))[0]
+
+    def api(self, role="admin", name=None):
+        """A client with a new token."""
+        url = f"{self.url}/api"
+        with self._ledger.write() as session:
+            token = accounts.add_token(session, name or f"{role}-{uuid.uuid4().hex[:6]}", accounts.Role(role))
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=120)
 
     @property
     def workers(self):

@@ -14,6 +14,7 @@ from hilum.cli.common import (
     Config,
     Data,
     Device,
+    Hl7To,
     Port,
     Segmenter,
     SendTo,
@@ -28,6 +29,7 @@ def serve(
     ae_title: AeTitle = None,
     data: Data = None,
     send_to: SendTo = None,
+    hl7_to: Hl7To = None,
     priors_from: Annotated[
         str | None,
         typer.Option(help="A PACS to fetch earlier scans from.", metavar="AE@HOST:PORT", show_default="off"),
@@ -47,6 +49,7 @@ def serve(
         ae_title=ae_title,
         data=data,
         send_to=send_to,
+        hl7_to=hl7_to,
         priors_from=priors_from,
         broker=broker,
         web_port=web_port,

@@ -96,6 +96,7 @@ class Dispatcher:
             review = session.get_one(ReviewRow, job.review_id)
             order["review"] = {name: getattr(review, name) for name in ("verdict", "reader", "at", "masks")}
         order["setup"] = shelve(self._settings.setup(), self._spool)
+        order["pdf"] = self._settings.pdf
         if (earlier := job.predecessor) and earlier.outcome:
             dicom = earlier.outcome["dicom"]
             order["predecessor"] = {**dicom["sr"], "revision": dicom["revision"]}

@@ -62,7 +62,7 @@ def export(ledger: Ledger, spool: Spool, out: Path) -> Iterator[Path]:
         (folder / "meta.json").write_text(json.dumps(meta), "utf-8")
         yield from sorted(folder.iterdir())
         known = {key: value for key, value in summary.get("clinical", {}).items() if key in ("age", "male")}
-        rows.append({"id": name, "hilum_patient": patient, **_labels(opinions), **known})
+        rows.append({"id": name, "patient": patient, **_labels(opinions), **known})
     for file, table in (("labels.csv", rows), ("skipped.txt", skipped)):
         if table:
             write_csv(table, text := io.StringIO())

@@ -45,9 +45,7 @@ def queue(session: Session) -> dict[str, int]:
     states = (
         select(SeriesRow.state, func.count()).where(SeriesRow.state.in_(UNDECIDED)).group_by(SeriesRow.state)
     )
-    counts = dict.fromkeys(map(str, UNDECIDED), 0) | {
-        state: count for state, count in session.execute(states)
-    }
+    counts = dict.fromkeys(map(str, UNDECIDED), 0) | dict(session.execute(states))
     running = session.scalar(select(func.count()).where(JobRow.state == JobState.RUNNING)) or 0
     return counts | {"queued": max(0, counts["queued"] - running), "analysing": running}
 

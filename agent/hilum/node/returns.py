@@ -75,9 +75,7 @@ class Returns:
         if earlier:
             before = SegFile(self._spool.results / earlier[-1].job.name / "seg.dcm")
             if _undoes(result.mask("opacities", before), standing["opacities"], drawn["opacities"]):
-                raise SegError(
-                    f"It would undo the correction by {earlier[-1].reader}. Edit the latest SEG, or use the page."
-                )
+                raise SegError(f"It would undo the correction by {earlier[-1].reader}. Edit the latest SEG.")
         masks = keep(self._spool, result, drawn, earlier[-1].masks if earlier else None)
         reader = text(seg.dataset, "ContentCreatorName").replace("^", " ").strip() or "an unnamed reader"
         with self._ledger.write() as writing:

@@ -67,14 +67,12 @@ def running_node(settings: Settings) -> Iterator[Node]:
         durable.write_whole(spool.setup, json.dumps(shelve(settings.setup(), spool)))
         ledger.migrate()
         with ledger.write() as session:
-            outbox.readdress(session, settings.send_to)
+            outbox.readdress(session, settings)
 
         broker = Broker(settings.data, settings.broker_url)
         followers = [Loop("dispatcher", Dispatcher(ledger, spool, broker, settings).step)]
-        for destination in settings.send_to:
-            followers.append(
-                Loop("outbox", outbox.Courier(ledger, spool, settings.ae_title, destination).step)
-            )
+        transports = outbox.transports(settings)
+        followers += [Loop("outbox", outbox.Courier(ledger, spool, each).step) for each in transports]
 
         def announce() -> None:
             for follower in followers:
@@ -132,6 +130,8 @@ def running_node(settings: Settings) -> Iterator[Node]:
         log.info(
             "Results go to %s", ", ".join(map(str, settings.send_to)) or "the data folder only: see --send-to"
         )
+        if flagged := [each.name for each in transports if each.kind != "DICOM"]:
+            log.info("Flags go to %s", ", ".join(flagged))
         log.info("Trained models go into its folder models, and single-file plugins into plugins")
         log.info(about.WEIGHTS_LICENCE)
         yield Node(settings, ledger, spool, door, wake)

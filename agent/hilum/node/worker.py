@@ -96,9 +96,8 @@ def _produce(spool: Spool, job: str, run: Analyser) -> None:
     check_wanted("encode")
     scratch = spool.results / f".{job}"
     shutil.rmtree(scratch, ignore_errors=True)
-    write_outputs(
-        result, scratch, predecessor=order["predecessor"] and Predecessor(**order["predecessor"]), nifti=False
-    )
+    predecessor = order["predecessor"] and Predecessor(**order["predecessor"])
+    write_outputs(result, scratch, predecessor=predecessor, nifti=False, pdf=order.get("pdf", False))
     durable.sync(*scratch.iterdir(), scratch)
     scratch.replace(spool.results / job)
     durable.sync(spool.results)

@@ -1,4 +1,4 @@
-"""What the three DICOM objects of one result share: their patient, their sources and their UIDs."""
+"""What the DICOM objects of one result share: their patient, their sources and their UIDs."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ FIRST_SERIES_NUMBER = 9000
 MAX_DESCRIPTION = 64
 PRIORITIES = {Priority.URGENT: "URGENT", Priority.HIGH: "HIGH", Priority.NOT_ASSESSED: "NOT ASSESSED"}
 NAMES = ("PatientName", "ReferringPhysicianName")
-TITLES = {"key": "key image", "seg": "segmentation", "sr": "report"}
+TITLES = {"key": "key image", "seg": "segmentation", "sr": "report", "pdf": "PDF"}
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ class Edition:
         """The SOP class of each source instance, by its UID."""
         return {self.source_uid(item): item.instance.sop_class_uid for item in self.stack.slices}
 
-    def summary(self) -> dict[str, Any]:
-        objects = {kind: self.uids(kind) for kind in TITLES}
+    def summary(self, *, pdf: bool = False) -> dict[str, Any]:
+        objects = {kind: self.uids(kind) for kind in TITLES if pdf or kind != "pdf"}
         return {"fingerprint": self.fingerprint, "revision": self.revision, **objects}
 
     def description(self, kind: str) -> str:

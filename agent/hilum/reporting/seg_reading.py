@@ -161,5 +161,6 @@ def _laid(pixels: NDArray[Any], placement: Placement, matrix: tuple[int, int]) -
     low, high = np.clip(start, 0, matrix), np.clip(start + pixels.shape, 0, matrix)
     whole = np.zeros(matrix, pixels.dtype)
     if (high > low).all():
-        whole[*map(slice, low, high)] = pixels[*map(slice, low - start, high - start)]
+        (top, left), (bottom, right) = low - start, high - start
+        whole[low[0] : high[0], low[1] : high[1]] = pixels[top:bottom, left:right]
     return whole

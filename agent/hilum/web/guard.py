@@ -81,9 +81,9 @@ class Guard:
         if scheme.lower() != "bearer":
             return accounts.by_login(session, request.cookies.get(cookie_name(self._node), ""))
         token = self._node.settings.api_token
-        if token and request.scope["path"] in ("/api/clinical", "/api/openapi.json"):
-            if _equal(secret, token.get_secret_value()):
-                return Caller("api_token", Role.REVIEWER)
+        its_route = request.scope["path"] in ("/api/clinical", "/api/openapi.json")
+        if token and its_route and _equal(secret, token.get_secret_value()):
+            return Caller("api_token", Role.REVIEWER)
         return accounts.by_token(session, secret)
 
 

@@ -55,7 +55,7 @@ def _destination(session: Session, name: str, kind: str) -> Destination:
         .where(ours, DeliveryRow.state.in_(states))
         .group_by(DeliveryRow.state)
     )
-    counts = {state: count for state, count in session.execute(owed)}
+    counts = dict(session.execute(owed))
     newest = select(DeliveryRow.delivered_at).where(ours).order_by(DeliveryRow.id.desc())
     error = select(DeliveryRow.error).where(
         ours, DeliveryRow.state.in_(overview.OWING), DeliveryRow.error.is_not(None)

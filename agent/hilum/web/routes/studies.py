@@ -32,7 +32,7 @@ def list_studies(
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
     offset: Annotated[int, Query(ge=0, le=MAX_ID)] = 0,
 ) -> Worklist:
-    """The worklist: open studies by priority and then by waiting time. The other views have the newest first."""
+    """The worklist: open studies by priority and then by waiting time. Other views start at the newest."""
     now = time.time()
     since = now - days * 86400 if days else 0
     query = worklist.Query(view, q, priority or (), state or (), trouble, since, limit, offset)
