@@ -67,17 +67,23 @@ class Assembly:
         # An anonymiser can give two patients one study UID. Neither may pass over or supersede the other.
         patients: dict[object, list[Candidate]] = defaultdict(list)
         for row in study.series:
-            if candidate := self._load(row):
+            if not row.removed and (candidate := self._load(row)):
                 patients[candidate.series.first.patient].append(candidate)
         for candidates in patients.values():
             if any(each.row.state in UNDECIDED for each in candidates):
-                self._decide(candidates, jobs.latest_published(each.row for each in candidates))
+                self._decide(candidates, self._published(candidates))
             for each in candidates:  # after any result is published, so that late news never holds one up
                 if each.row.state == SeriesState.ANALYSED and each.job and self._is_outdated(each.job):
                     log.info(
                         "Series %d: its clinical values, its prior or its review has changed", each.row.id
                     )
                     jobs.start_afresh(each.row)
+
+    def _published(self, candidates: list[Candidate]) -> JobRow | None:
+        """A result stands even when its images have been removed."""
+        rows = [each.row for each in candidates]
+        gone = [row for row in self._study.series if row.removed and row.patient_id == rows[0].patient_id]
+        return jobs.latest_published(rows + gone)
 
     def _context(self, row: SeriesRow) -> jobs.Context:
         review = reviews.governing(self._session, row)
@@ -151,11 +157,17 @@ class Assembly:
 
     def _conclude(self, each: Candidate, chosen: Candidate | None, published: JobRow | None) -> None:
         job = each.job
-        if job and each is chosen:
+        if job and each is chosen and _falls_short(job, published):
+            _set(
+                each.row,
+                SeriesState.PASSED_OVER,
+                "Passed over for an earlier result, which shows more of the lungs.",
+            )
+        elif job and each is chosen:
             if not (published and _same_content(job, published)):  # as when a PACS sends a study again
                 published, job.published_at = job, self._now
                 priors.published(self._session, each.row, self._settings)
-            if not self._study.fetched_until:
+            if not (self._study.fetched_until or published.removed):
                 outbox.enqueue(published, self._settings)  # for those that do not have it yet
             _set(each.row, SeriesState.ANALYSED, job.reason)
         elif job and job.state == JobState.DECLINED:
@@ -197,7 +209,17 @@ class Assembly:
 def _same_content(job: JobRow, published: JobRow | None) -> bool:
     if not (published and published.outcome and job.outcome):
         return False
+    if published.removed and not any(each.file.endswith(".dcm") for each in published.deliveries):
+        return False  # it is wanted again, and cannot be sent again
     return bool(job.outcome["dicom"]["fingerprint"] == published.outcome["dicom"]["fingerprint"])
+
+
+def _falls_short(job: JobRow, published: JobRow | None) -> bool:
+    """Part of a study can come again after the whole has been removed."""
+    if not (published and published.removed and published.outcome and job.outcome):
+        return False
+    earlier, now = (selection.Reach(**each["reach"]) for each in (published.outcome, job.outcome))
+    return not now.complete and (earlier.complete or earlier.beats(now))
 
 
 def _set(row: SeriesRow, state: SeriesState, reason: str | None) -> None:

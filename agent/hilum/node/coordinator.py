@@ -13,9 +13,10 @@ from hilum.node.completeness import Patience
 from hilum.node.intake import Intake
 from hilum.node.jobs import Watcher
 from hilum.node.ledger import Ledger
+from hilum.node.retention import Retention
 from hilum.node.settings import Settings
 from hilum.node.spool import Spool
-from hilum.node.tables import StudyRow
+from hilum.node.tables import UNDECIDED, StudyRow
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Coordinator:
         self, settings: Settings, ledger: Ledger, spool: Spool, announce: Callable[[], None]
     ) -> None:
         self.intake = Intake(ledger, spool)
+        self.retention = Retention(ledger, spool, settings)
         self._settings = settings
         self._ledger = ledger
         self._spool = spool
@@ -56,6 +58,7 @@ class Coordinator:
             self._advance(study_id)
         if due:
             self._announce()
+        self.retention.step()
         with self._ledger.read() as session:
             next_due_at = session.scalar(select(func.min(StudyRow.due_at)))
         self._look_at = min(next_due_at or math.inf, time.time() + LOOK_SECONDS)
@@ -66,6 +69,8 @@ class Coordinator:
                 study = session.get_one(StudyRow, study_id)
                 Assembly(session, study, self.intake, self._patience, self._settings).advance()
                 worklist.refresh(session, study)
+                if not any(row.state in UNDECIDED for row in study.series):
+                    self.intake.forget(row.id for row in study.series)
         except Exception:
             log.exception("Study %d could not be assembled; the others go on", study_id)
             with self._ledger.write() as session:

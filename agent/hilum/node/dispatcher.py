@@ -21,6 +21,7 @@ from hilum.node.tables import ACTIVE, JobRow, ReviewRow, SeriesRow
 log = logging.getLogger(__name__)
 
 RESEND_SECONDS = 3.0
+RESULT_BYTES = 100e6
 REVIEW, NEW, REPEAT, OLD = range(4)
 _LOADS = joinedload(JobRow.series).joinedload(SeriesRow.study), joinedload(JobRow.predecessor)
 
@@ -40,7 +41,10 @@ class Dispatcher:
         with self._ledger.read() as session:
             active = session.scalars(select(JobRow).where(JobRow.state.in_(ACTIVE)).options(*_LOADS)).all()
             unclaimed = [job for job in active if job.name not in claimed and job.due_at <= now]
-            waiting = self._next(unclaimed, running=len(claimed))
+            roomy = (
+                not unclaimed or self._spool.free_bytes() > RESULT_BYTES
+            )  # or each try would count as a crash
+            waiting = self._next(unclaimed, running=len(claimed)) if roomy else []
             ordered = {order.stem for order in self._spool.jobs.glob("*.json")}
             for name in ordered - {job.name for job in active}:
                 self._spool.order(name).unlink(missing_ok=True)  # which also stops a worker that has it

@@ -42,7 +42,7 @@ def export(ledger: Ledger, spool: Spool, out: Path) -> Iterator[Path]:
             if opinions[-1].verdict == Verdict.REJECTED:
                 skipped.append({"id": name, "reason": "Its masks were rejected."})
                 continue
-            digests = jobs.digests(session, series.id)
+            job, digests = jobs.with_objects(job), jobs.digests(session, series.id)
         try:
             result = StoredResult(spool, job.name, series.id, digests)
             volume, stack = decode_stack(result.stack), result.stack

@@ -1,7 +1,8 @@
 """Entering received objects in the ledger, in batches, off the path that a sender waits on."""
 
 import time
-from collections import OrderedDict, deque
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
@@ -15,7 +16,7 @@ from hilum.node.ledger import Ledger
 from hilum.node.spool import Spool, digest_in, digest_of
 from hilum.node.tables import InstanceRow, ReturnedRow, SeriesRow, SeriesState, StudyRow
 
-CACHED_HEADERS = 50_000
+CACHED_SERIES = 200
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Intake:
         self._spool = spool
         self.events: deque[Stored | Closed] = deque()
         self._visits: dict[int, Visit] = {}
-        self._headers: OrderedDict[str, Instance] = OrderedDict()
+        self._headers: dict[int, dict[str, Instance]] = {}  # by series and digest, while a study is undecided
 
     def recover(self) -> None:
         """Take up what the last run acknowledged but did not enter."""
@@ -50,9 +51,12 @@ class Intake:
         return any(visit.study_id == study_id for visit in self._visits.values())
 
     def header(self, series_id: int, digest: str) -> Instance:
-        return self._headers.get(digest) or self._remember(
-            digest, read_header(self._spool.image(series_id, digest))
-        )
+        known = self._headers.get(series_id, {}).get(digest)
+        return known or self._remember(series_id, digest, read_header(self._spool.image(series_id, digest)))
+
+    def forget(self, series_ids: Iterable[int]) -> None:
+        for series_id in series_ids:
+            self._headers.pop(series_id, None)
 
     def step(self) -> None:
         """Events leave the queue only when their work is done, so a failure loses none."""
@@ -94,15 +98,15 @@ class Intake:
                 durable.sync(self._spool.images)
             if event.path.exists():
                 event.path.replace(target)
-            self._remember(digest_in(event.path), event.instance)
+            self._remember(series.id, digest_in(event.path), event.instance)
         self._visits = visits
         for _ in batch:
             self.events.popleft()
 
-    def _remember(self, digest: str, instance: Instance) -> Instance:
-        self._headers[digest] = instance
-        if len(self._headers) > CACHED_HEADERS:
-            self._headers.popitem(last=False)
+    def _remember(self, series_id: int, digest: str, instance: Instance) -> Instance:
+        self._headers.setdefault(series_id, {})[digest] = instance
+        if len(self._headers) > CACHED_SERIES:
+            del self._headers[next(iter(self._headers))]
         return instance
 
 
@@ -123,6 +127,8 @@ def _series_row(session: Session, event: Stored) -> SeriesRow:
     series.number = instance.series_number
     series.description = instance.series_description
     series.state, series.reason = SeriesState.RECEIVING, None
+    if series.removed:
+        series.removed = False
     session.flush()
     return series
 

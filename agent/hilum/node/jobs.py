@@ -47,6 +47,17 @@ def standing_result(row: SeriesRow) -> JobRow | None:
     return None if latest is None or any(job.predecessor_id == latest.id for job in successors) else latest
 
 
+def with_objects(job: JobRow) -> JobRow:
+    """A study that came again after its removal has an equal result, which was not sent a second time."""
+    if not (job.removed and job.outcome):
+        return job
+    kept = (each for each in job.series.jobs if each.outcome and "dicom" in each.outcome and not each.removed)
+    fingerprint = job.outcome["dicom"]["fingerprint"]
+    return next(
+        (each for each in kept if each.outcome and each.outcome["dicom"]["fingerprint"] == fingerprint), job
+    )
+
+
 class Context(NamedTuple):
     """What shapes a result besides its images."""
 

@@ -67,6 +67,8 @@ def condition(row: SeriesRow) -> tuple[str, str | None]:
             state = "delivering" if owed else "delivered"
     if trouble := next((each for each in owed if each.error), None):
         reasons.insert(0, f"{trouble.file} is not at {trouble.destination}: {trouble.error}.")
+    if row.removed:
+        reasons.append("Its images have been removed.")
     if standing and row.state != SeriesState.ANALYSED:
         reasons.append("Its earlier result stands.")
     for other in sorted({job.patient_id for job in row.jobs if job.published_at} - {row.patient_id}):
@@ -124,6 +126,8 @@ def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
     rows = session.scalars(select(SeriesRow).where(wanted)).all()
     if unknown := set(series_ids) - {row.id for row in rows}:
         raise LedgerError(f"There is no series {min(unknown)}. `hilum status` shows the numbers.")
+    if gone := [row.id for row in rows if row.removed]:
+        raise LedgerError(f"The images of series {min(gone)} have been removed. Send the study again.")
     analyses = deliveries = 0
     for row in rows:
         every = [each for job in row.jobs for each in job.deliveries]

@@ -65,7 +65,7 @@ class Returns:
             parts, sources = _parts(seg.dataset), seg.source_series
         row = _corrected_series(returned.series, sources)
         job = reviews.seen_result(session, row, version := reviews.version_of(session, row) or "")
-        result = StoredResult(self._spool, job.name, row.id, jobs.digests(session, row.id))
+        result = StoredResult(self._spool, jobs.with_objects(job).name, row.id, jobs.digests(session, row.id))
         with _blaming():
             theirs = {kind: result.mask(kind, seg, parts) for kind in KINDS}
         standing = {kind: result.mask(kind) for kind in KINDS}
@@ -73,7 +73,7 @@ class Returns:
 
         earlier = [each for each in reviews.of_images(session, row) if each.verdict == Verdict.CORRECTED]
         if earlier:
-            before = SegFile(self._spool.results / earlier[-1].job.name / "seg.dcm")
+            before = SegFile(self._spool.results / jobs.with_objects(earlier[-1].job).name / "seg.dcm")
             if _undoes(result.mask("opacities", before), standing["opacities"], drawn["opacities"]):
                 raise SegError(f"It would undo the correction by {earlier[-1].reader}. Edit the latest SEG.")
         masks = keep(self._spool, result, drawn, earlier[-1].masks if earlier else None)

@@ -44,7 +44,7 @@ def by_reader(opinions: Iterable[ReviewRow], name: str) -> dict[str, Any]:
 def version_of(session: Session, row: SeriesRow) -> str | None:
     """It changes with the masks and with a rejection, but not with a late prior or clinical value."""
     job, review = jobs.standing_result(row), governing(session, row)
-    if not (job and job.outcome) or job.review_id != (review and review.id):
+    if row.removed or not (job and job.outcome) or job.review_id != (review and review.id):
         return None
     if row.state != SeriesState.ANALYSED and job.inputs != jobs.inputs_of(jobs.digests(session, row.id)):
         return None

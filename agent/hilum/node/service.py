@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from hilum import about
-from hilum.node import durable, outbox, worklist
+from hilum.node import draining, durable, outbox, worklist
 from hilum.node.broker import Broker, queue_kind
 from hilum.node.coordinator import Coordinator
 from hilum.node.dispatcher import Dispatcher
@@ -22,7 +22,7 @@ from hilum.node.returns import Returns
 from hilum.node.settings import Settings
 from hilum.node.shelf import shelve
 from hilum.node.spool import Spool
-from hilum.node.supervisor import Supervisor
+from hilum.node.supervisor import Supervisor, stop_together
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +45,9 @@ class Node:
 @contextmanager
 def running_workers(settings: Settings) -> Iterator[None]:
     with ExitStack() as stack:
-        for _ in range(settings.workers):
-            supervisor = Supervisor(settings)
-            stack.callback(supervisor.stop)
+        supervisors = [Supervisor(settings) for _ in range(settings.workers)]
+        stack.callback(stop_together, supervisors)
+        for supervisor in supervisors:
             _start(stack, Loop("supervisor", supervisor.step))
         yield
 
@@ -56,7 +56,7 @@ def running_workers(settings: Settings) -> Iterator[None]:
 def running_node(settings: Settings) -> Iterator[Node]:
     settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
-        spool, ledger = Spool(settings.data), Ledger(settings.data)
+        spool, ledger = Spool(settings.data, settings.min_free_gb), Ledger(settings.data)
         lock = durable.hold(ledger.node_lock)
         if lock is None:
             raise StartError(f"Another node is using the data folder {settings.data}.")
@@ -108,6 +108,8 @@ def running_node(settings: Settings) -> Iterator[Node]:
             from hilum.node.fhir_poller import FhirPoller
 
             _start(stack, Loop("FHIR poller", FhirPoller(ledger, settings).step))
+        _start(stack, Loop("cleaner", coordinator.retention.empty_bin))
+        stack.callback(draining.wait_until, lambda: draining.is_drained(ledger, spool))
         stack.enter_context(running_workers(settings))
         stack.callback(receiver.stop)
         importer = Importer(settings, ledger, spool, door)

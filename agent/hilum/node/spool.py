@@ -1,5 +1,6 @@
 """The folder that the node shares with its workers. No DICOM value ever becomes part of a path."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -12,7 +13,8 @@ from hilum.node import durable
 
 
 class Spool:
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, min_free_gb: float = 0) -> None:
+        self._reserve = min_free_gb * 1e9
         self.root = data / "spool"
         self.incoming = self.root / "incoming"  # acknowledged, and not yet in the ledger
         self.images = self.root / "images"
@@ -21,6 +23,7 @@ class Spool:
         self.results = self.root / "results"
         self.reviews = self.root / "reviews"  # the masks that readers drew
         self.scratch = self.root / "scratch"  # uploads and exports under way
+        self.bin = self.root / "bin"  # what retention has let go of
         self.workers = self.root / "workers"  # locked by each warm worker
         self.cohorts = self.root / "cohorts"  # the cases of `hilum extract` that are under way
         self.shelf = self.root / "shelf"  # a copy of each bundle and plugin file that a job was given
@@ -41,7 +44,8 @@ class Spool:
         ):
             folder.mkdir(exist_ok=True)
         shutil.rmtree(self.scratch, ignore_errors=True)
-        self.scratch.mkdir(exist_ok=True)
+        for folder in (self.scratch, self.bin):
+            folder.mkdir(exist_ok=True)
         durable.write_whole(self.queue_kind, queue_kind)
         if not self.exists():
             durable.write_whole(self._id, uuid.uuid4().hex[:12])
@@ -55,8 +59,17 @@ class Spool:
         """Nodes that share a broker must not take each other's jobs."""
         return f"hilum-{self._id.read_text()}"
 
+    def check_room(self, size: int = 0) -> None:
+        """The reserve is for the ledger and the results of what was already acknowledged."""
+        if self.free_bytes() - size < self._reserve:
+            raise OSError(errno.ENOSPC, f"less than {self._reserve / 1e9:g} GB is free")
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
     def receive(self, encoded: bytes) -> Path:
         """Put an object safely on disk. Its name holds its digest, which shows if the write was torn."""
+        self.check_room(len(encoded))
         path = self.incoming / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.{digest_of(encoded)}"
         try:
             with path.open("xb") as file:

@@ -20,19 +20,19 @@ class Supervisor:
     def __init__(self, settings: Settings) -> None:
         choices = settings.model_dump(mode="json", include={"data", "segmenter", "device"})
         self._briefing = json.dumps(choices | {"broker": settings.broker_url})
-        self._process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0
         self._failures = 0
 
     def step(self) -> float:
-        if self._process is None:
-            self._process = start_child("hilum.node.worker")
+        if self.process is None:
+            self.process = start_child("hilum.node.worker")
             self._started_at = time.monotonic()
-            assert self._process.stdin
-            self._process.stdin.write(f"{self._briefing}\n".encode())
-        elif (code := self._process.poll()) is not None:
-            end_child(self._process)
-            self._process = None
+            assert self.process.stdin
+            self.process.stdin.write(f"{self._briefing}\n".encode())
+        elif (code := self.process.poll()) is not None:
+            end_child(self.process)
+            self.process = None
             self._failures = (
                 1 if time.monotonic() - self._started_at > HEALTHY_SECONDS else self._failures + 1
             )
@@ -41,10 +41,14 @@ class Supervisor:
             return pause
         return 0.2
 
-    def stop(self) -> None:
-        """Let the worker finish its study. If it cannot, the ledger still has the job."""
-        if process := self._process:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(DRAIN_SECONDS)
-            end_child(process)
+
+def stop_together(supervisors: list[Supervisor]) -> None:
+    """Let each worker finish its study. If one cannot, the ledger still has the job."""
+    processes = [each.process for each in supervisors if each.process]
+    for process in processes:
+        process.terminate()
+    deadline = time.monotonic() + DRAIN_SECONDS
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(0, deadline - time.monotonic()))
+        end_child(process)

@@ -75,6 +75,7 @@ class SeriesRow(Table):
     last_at: Mapped[float] = mapped_column(index=True)
     associations: Mapped[int] = mapped_column(default=0)  # those that followed one another
     released: Mapped[bool] = mapped_column(default=False)
+    removed: Mapped[bool | None] = mapped_column(default=False, index=True)  # None from before retention
     state: Mapped[str] = mapped_column(index=True)
     reason: Mapped[str | None]
 
@@ -113,6 +114,7 @@ class JobRow(Table):
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
     published_at: Mapped[float | None]
+    removed: Mapped[bool | None]  # its DICOM objects, by retention
     reason: Mapped[str | None]
     outcome: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # part of its result.json
 

@@ -37,7 +37,7 @@ class SegFile:
     """Pixels stay on disk until a slice is asked for."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._placed: dict[Stack, dict[int, list[Placement]]] = {}
         self.dataset = dcmread(path, stop_before_pixels=True)
         self._shape = int(self.dataset.Rows), int(self.dataset.Columns)
@@ -130,16 +130,16 @@ class SegFile:
             return pixel_array(self._whole, index=frame, decoding_plugin=plugin)
         size = self._shape[0] * self._shape[1]
         start, spare = divmod(frame * size, 8)  # frames follow each other bit by bit
-        packed = np.fromfile(self._path, np.uint8, (spare + size + 7) // 8, offset=self._pixels_at + start)
+        packed = np.fromfile(self.path, np.uint8, (spare + size + 7) // 8, offset=self._pixels_at + start)
         return np.unpackbits(packed, bitorder="little")[spare : spare + size].reshape(self._shape)
 
     @cached_property
     def _whole(self) -> Dataset:
-        return dcmread(self._path)
+        return dcmread(self.path)
 
     @cached_property
     def _pixels_at(self) -> int:
-        deferred: Any = dcmread(self._path, defer_size=0, specific_tags=["PixelData"])
+        deferred: Any = dcmread(self.path, defer_size=0, specific_tags=["PixelData"])
         return int(deferred.get_item("PixelData", keep_deferred=True).value_tell)
 
 

@@ -81,7 +81,7 @@ def study(session: Session, row: EntryRow, node: Node) -> Study:
         (job for each in rows for job in each.jobs if job.published_at), key=lambda job: job.id
     )
     fetch = session.get(FetchRow, lead.id)
-    reissuing = bool(job) and version is None and lead.state == SeriesState.ANALYSED
+    reissuing = bool(job) and version is None and lead.state == SeriesState.ANALYSED and not lead.removed
     return Study(
         **dict(entry(row, node.settings)),
         version=version,

@@ -1,6 +1,5 @@
 """The state of the node, its destinations, and the export."""
 
-import shutil
 import tempfile
 import zipfile
 from collections import defaultdict
@@ -43,7 +42,7 @@ def status(visit: Admin) -> Status:
                 _destination(session, each.name, each.kind) for each in outbox.transports(settings)
             ],
             stages=_stages(session),
-            free_gb=round(shutil.disk_usage(node.spool.root).free / 1e9, 1),
+            free_gb=round(node.spool.free_bytes() / 1e9, 1),
             troubled=overview.list_troubled(session, TROUBLED_SERIES),
         )
 

@@ -44,11 +44,16 @@ class Results:
 
     def open(self, job_id: int) -> Opened:
         with self._turns(job_id):  # a viewer asks for many slices at once
+            opened = self._load(job_id)
+            if opened.result.seg.path.exists():
+                return opened
+            self._load.cache_clear()  # retention has removed it, and the study may have come again
             return self._load(job_id)
 
     def _read(self, job_id: int) -> Opened:
-        study, job = _find(self._node, job_id)
+        study, _ = _find(self._node, job_id)
         with self._node.ledger.read() as session:
+            job = jobs.with_objects(session.get_one(JobRow, job_id))
             digests = jobs.digests(session, job.series_id)
         return Opened(study, StoredResult(self._node.spool, job.name, job.series_id, digests))
 
@@ -68,7 +73,7 @@ def _readable() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise HTTPException(410, "Its files are no longer in the data folder.") from None
+        raise HTTPException(410, "Its images have been removed. Send the study again to see them.") from None
     except (DeclinedError, UnreadableError, ValueError) as error:
         raise HTTPException(410, f"Its images cannot be shown. {error}") from None
 

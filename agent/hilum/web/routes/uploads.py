@@ -62,6 +62,7 @@ async def upload(
 ) -> Uploaded:
     """The body is one DICOM file or one zip. What is counted as stored is safely on disk."""
     try:
+        visit.node.spool.check_room(int(visit.request.headers.get("content-length", 0)))
         with tempfile.NamedTemporaryFile(dir=visit.node.spool.scratch) as file:
             async for chunk in visit.request.stream():
                 file.write(chunk)
