@@ -2,10 +2,12 @@
 
 import socket
 import sys
+from collections.abc import Sequence
 
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
+from pynetdicom.pdu_primitives import SCP_SCU_RoleSelectionNegotiation
 from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
@@ -51,7 +53,12 @@ def tune_socket(event: Event) -> None:
     transport.recv = recv  # type: ignore[method-assign]
 
 
-def associate(ae_title: str, destination: Destination, contexts: list[PresentationContext]) -> Association:
+def associate(
+    ae_title: str,
+    destination: Destination,
+    contexts: list[PresentationContext],
+    roles: Sequence[SCP_SCU_RoleSelectionNegotiation] = (),
+) -> Association:
     """The association is established, unless the destination accepted none of the contexts."""
     try:
         association = application_entity(ae_title).associate(
@@ -59,6 +66,7 @@ def associate(ae_title: str, destination: Destination, contexts: list[Presentati
             destination.port,
             contexts,
             destination.ae_title,
+            ext_neg=list(roles),
             evt_handlers=[(evt.EVT_CONN_OPEN, tune_socket)],
         )
     except OSError as error:

@@ -1,0 +1,34 @@
+"""What `hilum doctor` can learn of the PACS that priors come from, without retrieving an image."""
+
+import socket
+import uuid
+from ipaddress import ip_address
+
+from hilum.node.importer import what_it_needs
+from hilum.node.retrieval import Archive, RefusedError
+from hilum.node.settings import Destination, Settings
+
+
+def check_archive(settings: Settings, source: Destination) -> str:
+    archive = Archive(settings.ae_title, source)
+    archive.studies(None, patient_id=uuid.uuid4().hex[:16])
+    methods = [each for each in archive.methods() if settings.retrieve_by in ("auto", each)]
+    if not methods:
+        wanted = "C-GET or C-MOVE" if settings.retrieve_by == "auto" else f"C-{settings.retrieve_by.upper()}"
+        raise RefusedError(f"it answers C-FIND, but does not offer {wanted} to {settings.ae_title}")
+    if "move" in methods and not _may_send(settings, source):
+        methods.remove("move")
+        if not methods:
+            raise RefusedError(
+                f"it cannot send what a C-MOVE asks for: add {source.ae_title} at its address to `senders`"
+            )
+    offered = " and ".join(f"C-{each.upper()}" for each in methods)
+    needs = what_it_needs(methods[0], settings.ae_title)
+    return f"it answers C-FIND, and offers {offered}. Only a retrieval shows the rest: {needs}"
+
+
+def _may_send(settings: Settings, source: Destination) -> bool:
+    addresses = {str(each[4][0]) for each in socket.getaddrinfo(source.host, source.port)}
+    if not settings.senders:
+        return any(ip_address(each).is_loopback for each in addresses)
+    return any(sender.admits(source.ae_title, each) for sender in settings.senders for each in addresses)
