@@ -50,7 +50,7 @@ def build_sr(edition: Edition) -> Dataset:
             observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)
         ),
         procedure_reported=Code("24627-2", "LN", "CT Chest"),
-        imaging_measurements=groups,
+        imaging_measurements=groups[:1],
         title=codes.DCM.ImagingMeasurementReport,
     )
 
@@ -72,6 +72,8 @@ def build_sr(edition: Edition) -> Dataset:
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(SCHEME, name="Hilum's own codes")],
         **edition.arguments("sr"),
     )
+    # The rest go in afterwards: highdicom would copy them, and search them three times, to no effect here.
+    sr.ContentSequence[-1].ContentSequence.extend(group[0] for group in groups[1:])
     if analysis.review and analysis.review.verifies:
         sr.VerificationFlag, sr.VerifyingObserverSequence = "VERIFIED", [_verifier(analysis.review)]
     return sr
