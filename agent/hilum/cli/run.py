@@ -34,6 +34,7 @@ def run(
     every_series: Annotated[
         bool, typer.Option("--every-series", help="Analyse each suitable series, not only a study's best.")
     ] = False,
+    pdf: Annotated[bool, typer.Option("--pdf", help="Also write the report as a PDF.")] = False,
     device: Device = None,
     segmenter: Segmenter = None,
     models: Models = None,
@@ -66,6 +67,7 @@ def run(
                 segmenter or site.segmenter,
                 device or site.device,
                 values,
+                pdf=pdf or site.pdf,
                 plugins=roster(setup),
                 rule=setup.priority,
             )

@@ -23,6 +23,8 @@ class Batch:
         segmenter: str,
         device: str,
         clinical: Callable[[Series], Mapping[str, float]],
+        *,
+        pdf: bool = False,
         **choices: Any,
     ) -> None:
         """Raises `ValueError` if there is no such segmenter or device. `choices` are for `analyse`."""
@@ -30,6 +32,7 @@ class Batch:
             load_segmenter(segmenter, device)
         out.mkdir(parents=True, exist_ok=True)
         self._out = out
+        self._pdf = pdf
         self._analyse: Callable[..., Result] = partial(analyse, segmenter=segmenter, device=device, **choices)
         self._clinical = clinical
 
@@ -46,7 +49,7 @@ class Batch:
             folder = self._out / folder_name(result.series)
             progress("encode")
             try:
-                summary = write_outputs(result, folder)
+                summary = write_outputs(result, folder, pdf=self._pdf)
             except Exception as error:
                 summary = write_outputs(_failure(result.series, error), folder)
             yield folder, summary
