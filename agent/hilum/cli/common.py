@@ -34,6 +34,10 @@ AeTitle = Annotated[str | None, typer.Option(help="The node's AE title.", show_d
 SendTo = Annotated[
     list[str] | None, typer.Option(help="Where results go. Repeat it for several.", metavar="AE@HOST:PORT")
 ]
+Hl7To = Annotated[
+    list[str] | None,
+    typer.Option("--hl7-to", help="Where HL7 flags go. Repeat it for several.", metavar="HOST:PORT"),
+]
 Models = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of trained models to run too.")]
 Plugins = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A folder of single-file plugins to run too.")

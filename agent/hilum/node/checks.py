@@ -8,14 +8,13 @@ from functools import partial
 
 from hilum import about
 from hilum.bundles.roster import roster
-from hilum.node import durable, network
+from hilum.node import durable, outbox
+from hilum.node.archive_check import check_archive
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
-from hilum.node.settings import Destination, Settings
+from hilum.node.settings import Settings
 from hilum.node.spool import Spool
 from hilum.node.warm_up import warm_up
-
-MIN_FREE_GB = 2
 
 
 class CheckError(Exception):
@@ -26,8 +25,10 @@ def checks(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "data folder", partial(_data_folder, settings)
     yield "port", partial(_port, settings)
     yield "broker", partial(_broker, settings)
-    for destination in settings.send_to:
-        yield f"destination {destination}", partial(_destination, settings, destination)
+    for transport in outbox.transports(settings):
+        yield f"destination {transport.name}", transport.echo
+    if settings.priors_from:
+        yield f"priors from {settings.priors_from}", partial(check_archive, settings, settings.priors_from)
     if settings.fhir_url:
         yield "FHIR server", partial(_fhir, settings)
     yield "plugins", partial(_plugins, settings)
@@ -38,7 +39,7 @@ def _data_folder(settings: Settings) -> str:
     folder = next(path for path in (settings.data, *settings.data.parents) if path.exists())
     tempfile.TemporaryFile(dir=folder).close()
     free = shutil.disk_usage(folder).free / 1e9
-    if free < MIN_FREE_GB:
+    if free < settings.min_free_gb:
         raise CheckError(f"{folder} has only {free:.1f} GB free")
     return f"{settings.data} can be written, with {free:.0f} GB free"
 
@@ -62,11 +63,6 @@ def _broker(settings: Settings) -> str:
         return "embedded"
     with Broker(settings.data, settings.broker_url).connect() as connection:
         return f"{connection.as_uri()} answers"
-
-
-def _destination(settings: Settings, destination: Destination) -> str:
-    network.echo(settings.ae_title, destination)
-    return "it answers C-ECHO"
 
 
 def _fhir(settings: Settings) -> str:

@@ -63,6 +63,11 @@ def run_demo(study: Path | None, out: Path, others: Sequence[Destination] = ()) 
             workers=1,
             quiet_seconds=3,
             fhir_url=None,
+            hl7_to=(),
+            fhir_to=None,
+            webhook_url=None,
+            pdf=False,
+            priors_from=None,
             web_port=None,
         )
         ledger = Ledger(settings.data)

@@ -1,10 +1,11 @@
 """The node's configuration: options over environment over `hilum.toml` over defaults."""
 
 import tomllib
+from base64 import b64decode
 from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -55,6 +56,21 @@ class Destination(NamedTuple):
         return f"{self.ae_title}@{self.host}:{self.port}"
 
 
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> Address:
+        with suppress(ValueError):
+            if not {"@", "/"} & set(text):
+                return cls(*Destination.parse(f"ANY@{text}")[1:])
+        raise ValueError(f"write an address as host:port, unlike {text!r}")
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.port}"
+
+
 class Sender(NamedTuple):
     ae_title: str
     network: IPv4Network | IPv6Network
@@ -81,11 +97,15 @@ def _texts(value: object) -> list[str]:
     return [str(text).strip() for text in texts]
 
 
-def _list_of(kind: type[Destination | Sender]) -> BeforeValidator:
-    def parse(value: object) -> list[Destination | Sender]:
+def _list_of(kind: type[Address | Destination | Sender]) -> BeforeValidator:
+    def parse(value: object) -> list[Address | Destination | Sender]:
         return list(dict.fromkeys(map(kind.parse, _texts(value))))
 
     return BeforeValidator(parse)
+
+
+def _archive(value: object) -> Destination | None:
+    return Destination.parse(str(value)) if value else None
 
 
 def _redis_url(url: SecretStr) -> SecretStr:
@@ -110,6 +130,31 @@ def _fhir_url(url: str) -> str:
     ):
         raise ValueError("patient ids go to it, so it must start with https://, or with http:// on loopback")
     return url
+
+
+def _flag_url(url: SecretStr) -> SecretStr:
+    try:
+        parts = urlsplit(url.get_secret_value())
+        usable = parts.port != 0 and "@" not in parts.netloc and parts.netloc.isascii()
+    except ValueError:  # its message may quote a secret
+        usable = False
+    if not usable:
+        raise ValueError("write it as https://host:port/path, with no user or password")
+    _fhir_url(url.get_secret_value())
+    return url
+
+
+def decoded_key(secret: SecretStr) -> bytes:
+    with suppress(ValueError):
+        if len(key := b64decode(secret.get_secret_value().removeprefix("whsec_"), validate=True)) >= 24:
+            return key
+    raise ValueError("webhook_key: give at least 24 bytes in base64, as from `openssl rand -base64 32`")
+
+
+def _token(token: SecretStr) -> SecretStr:
+    if not (token.get_secret_value().isascii() and token.get_secret_value().isprintable()):
+        raise ValueError("a token is one line of ASCII")
+    return token
 
 
 class Settings(BaseSettings):
@@ -140,10 +185,24 @@ class Settings(BaseSettings):
     fhir_systems: dict[str, str] = {}
     fhir_minutes: float = Field(default=5, gt=0)
 
+    hl7_to: Annotated[tuple[Address, ...], NoDecode, _list_of(Address)] = ()
+    hl7_sending_facility: str = ""
+    hl7_receiving_application: str = ""
+    hl7_receiving_facility: str = ""
+    fhir_to: Annotated[SecretStr, AfterValidator(_flag_url)] | None = None
+    fhir_to_token: Annotated[SecretStr, AfterValidator(_token)] | None = None
+    fhir_accession_system: str = Field(default="", pattern=r"^\S*$")
+    webhook_url: Annotated[SecretStr, AfterValidator(_flag_url)] | None = None
+    webhook_key: SecretStr | None = None
+    keep_days: float = Field(default=14, ge=0)
+    min_free_gb: float = Field(default=2, ge=0, allow_inf_nan=False)
+
     flag_hours: float = Field(default=72, gt=0)
     pdf: bool = False
 
     prior_days: float = Field(default=365, ge=0)
+    priors_from: Annotated[Destination | None, NoDecode, BeforeValidator(_archive)] = None
+    retrieve_by: Literal["auto", "get", "move"] = "auto"
 
     web_port: int | None = Field(default=None, ge=0, le=65535)
     web_host: str = "127.0.0.1"
@@ -151,14 +210,21 @@ class Settings(BaseSettings):
     web_key: FilePath | None = None
     api_token: SecretStr | None = Field(default=None, min_length=16)
 
+    monitor_port: int = Field(default=0, ge=0, le=65535)
+    monitor_host: str = "127.0.0.1"
+    metrics_token: SecretStr | None = Field(default=None, min_length=16)
+    log_format: Literal["text", "json"] = "text"
+
     @model_validator(mode="after")
     def _keep_strangers_out(self) -> Self:
         if self.host and not self.senders and not _is_loopback(self.host):
             raise ValueError("host: name the allowed senders before listening beyond loopback")
         if not (_is_loopback(self.web_host) or self.web_certificate):
             raise ValueError("web_host: set web_certificate and web_key before listening beyond loopback")
-        if self.fhir_url and not self.fhir_systems:
+        if (self.fhir_url or self.fhir_to) and not self.fhir_systems:
             raise ValueError("fhir_systems: name the identifier system of your patient ids")
+        if self.webhook_url:
+            decoded_key(self.webhook_key or SecretStr(""))
         return self
 
     @property
@@ -176,6 +242,11 @@ class Settings(BaseSettings):
     @property
     def matching(self) -> Matching:
         return Matching(self.issuer, self.clinical_hours_before, self.clinical_hours_after)
+
+    def fhir_system(self, issuer: str) -> str | None:
+        """The identifier system of an issuer's patient ids."""
+        systems = {name or self.issuer: system for name, system in self.fhir_systems.items()}
+        return systems.get(issuer or self.issuer)
 
     def setup(self) -> Setup:
         """With the files that the two folders hold now."""
