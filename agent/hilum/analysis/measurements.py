@@ -1,15 +1,16 @@
 """Volumes and involvement."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from hilum.imaging.volume import Labels, Volume
 from hilum.segmentation.masks import Lobe, Lung, Masks, Opacity
+from hilum.segmentation.pieces import Pieces
 
 BAND_EDGES_HU = (-570, -470, -370, -270, -170, -70, 30, 60)
 BAND_NAMES = (
@@ -20,6 +21,7 @@ BAND_NAMES = (
 NOISE_FLOOR_PERCENT = 1.0  # a lobe with less than this counts as not involved
 MIN_LESION_ML = 0.1
 LOWEST_HU, HIGHEST_HU = -2048, 4095
+_THREADS = 6
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,17 @@ class Measurements:
 
 
 def measure(volume: Volume, masks: Masks) -> Measurements:
-    counts = np.zeros((len(Lobe) + 1, len(Opacity) + 1, HIGHEST_HU - LOWEST_HU + 1), np.int64)
-    _count(volume.hu, masks.lobes, masks.opacities, counts)
+    def count(part: slice) -> NDArray[np.int64]:
+        counts = np.zeros((len(Lobe) + 1, len(Opacity) + 1, HIGHEST_HU - LOWEST_HU + 1), np.int64)
+        _count(volume.hu[part], masks.lobes[part], masks.opacities[part], counts)
+        return counts
+
+    step = -(-len(volume.hu) // _THREADS)
+    with ThreadPoolExecutor(_THREADS + 1) as pool:
+        lesions = pool.submit(Pieces, masks.opacities, corners=True)
+        counts = np.sum(
+            list(pool.map(count, (slice(z, z + step) for z in range(0, len(volume.hu), step)))), axis=0
+        )
     levels = np.arange(LOWEST_HU, HIGHEST_HU + 1)
 
     def extent(lobes: list[Lobe]) -> Extent:
@@ -78,7 +89,7 @@ def measure(volume: Volume, masks: Masks) -> Measurements:
         lungs={lung: extent([lobe for lobe in Lobe if lobe.lung is lung]) for lung in Lung},
         lobes={lobe: extent([lobe]) for lobe in Lobe},
         hu_bands=dict(zip(BAND_NAMES, (100 * bands / counts.sum()).tolist(), strict=True)),
-        lesion_count=_count_lesions(masks.opacities, volume.voxel_ml),
+        lesion_count=int((lesions.result().sizes * volume.voxel_ml >= MIN_LESION_ML).sum()),
     )
 
 
@@ -89,14 +100,3 @@ def _count(hu: NDArray[np.int16], lobes: Labels, opacities: Labels, counts: NDAr
         if lobe_labels[i]:
             level = min(max(values[i], LOWEST_HU), HIGHEST_HU) - LOWEST_HU
             counts[lobe_labels[i], opacity_labels[i], level] += 1
-
-
-def _count_lesions(opacities: Labels, voxel_ml: float) -> int:
-    """Connected opacities, corners touching. Slabs without any are skipped, which saves time and memory."""
-    count = 0
-    slabs, _ = ndimage.label(opacities.max(axis=(1, 2)))
-    for (slab,) in ndimage.find_objects(slabs):
-        (box,) = ndimage.find_objects(np.sign(opacities[slab].max(axis=0)))
-        lesions, _ = ndimage.label(opacities[(slab, *box)], np.ones((3, 3, 3)))
-        count += int((np.bincount(lesions[lesions > 0]) * voxel_ml >= MIN_LESION_ML).sum())
-    return count

@@ -7,6 +7,7 @@ from scipy import ndimage
 from hilum.imaging.volume import Labels
 from hilum.segmentation.masks import Lung
 from hilum.segmentation.overlap import Mask
+from hilum.segmentation.pieces import Pieces
 
 MIN_PIECE_SHARE = 0.1  # of the largest piece of the same lung
 MIN_LUNG_SHARE = 0.02  # of the largest piece of either lung
@@ -32,19 +33,17 @@ def keep_lung_tissue(sides: Labels, hu: NDArray[np.float32]) -> Labels:
 
 def keep_main_pieces(sides: Labels) -> Labels:
     """Keep the large pieces of each lung. A small piece joins the other lung if it touches it."""
-    labelled = {side: _pieces(sides == side) for side in Lung}
-    largest = max(sizes.max() for _, sizes in labelled.values())
-    kept = np.zeros_like(sides)
-    for side, (pieces, sizes) in labelled.items():
-        large = sizes >= max(1, MIN_PIECE_SHARE * sizes.max(), MIN_LUNG_SHARE * largest)
-        kept[large[pieces]] = side
-    for side, (pieces, sizes) in labelled.items():
+    by_side = {side: Pieces(sides == side.value) for side in Lung}
+    largest = {side: pieces.sizes.max(initial=0) for side, pieces in by_side.items()}
+    kept, stray = np.zeros_like(sides), {}
+    for side, pieces in by_side.items():
+        least = max(MIN_PIECE_SHARE * largest[side], MIN_LUNG_SHARE * max(largest.values()))
+        stray[side] = pieces.sizes < least
+        kept[pieces.mask_of(~stray[side])] = side
+    for side, pieces in by_side.items():
         other = Lung.LEFT + Lung.RIGHT - side
-        stray = (sides == side) & (kept == 0)
-        touching = np.zeros(len(sizes), bool)
-        touching[pieces[stray & _grown(kept == other)]] = True
-        if touching.any():
-            kept[touching[pieces]] = other
+        if stray[side].any():
+            kept[pieces.mask_of(stray[side] & pieces.meeting(_grown(kept == other)))] = other
     return kept
 
 
@@ -59,14 +58,8 @@ def fill_bullae(sides: Labels, hu: NDArray[np.float32]) -> None:
 
 
 def drop_specks(opacity: Mask, voxel_ml: float) -> Mask:
-    pieces, sizes = _pieces(opacity)
-    return np.asarray((sizes * voxel_ml >= MIN_OPACITY_ML)[pieces])
-
-
-def _pieces(mask: Mask) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    """Connected components, and their sizes with zero for the background."""
-    pieces, _ = ndimage.label(mask)
-    return pieces, np.bincount(pieces[mask], minlength=1)
+    pieces = Pieces(opacity)
+    return pieces.mask_of(pieces.sizes * voxel_ml >= MIN_OPACITY_ML)
 
 
 def _grown(mask: Mask) -> Mask:

@@ -4,6 +4,7 @@ Each border is taken as a height above its best-fitting plane. The image is samp
 to the border, and `sheets` looks in them for a thin bright sheet. Where it finds none, the estimate stays.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,8 +75,8 @@ def follow_fissures(
         frame = np.vstack([np.column_stack([border.axes.T, border.origin]), (0, 0, 0, 1)])
         heights = border.heights
         for _ in range(ROUNDS):
-            hu = sheets.layers(volume.hu, to_source @ frame, sides, to_sides @ frame, lung.value, heights)
-            if (offsets := sheets.find_sheet(hu)) is None:
+            hu = sheets.layers(volume.hu, to_source @ frame, sides, to_sides @ frame, lung, heights, compute)
+            if (offsets := sheets.find_sheet(hu, compute)) is None:
                 break
             heights = heights + offsets
             if np.abs(offsets).max() < _FAR_MM:
@@ -90,7 +91,8 @@ def follow_fissures(
     above_oblique = in_right & (right < 0)
     behind = depth - depth[above_oblique & (middle > 0)].max(initial=0) - _MIDDLE_SLACK_MM
     jobs = [(left, in_left, Lung.LEFT), (right, in_right, Lung.RIGHT), (middle, above_oblique, Lung.RIGHT)]
-    compute.each(move, jobs)
+    with ThreadPoolExecutor(len(jobs)) as pool:  # its own, since each job waits for work in `compute`
+        list(pool.map(move, jobs))
     # The middle lobe never reaches the back. There its border has run on along the oblique fissure.
     right = np.maximum(right, np.minimum(middle, behind, dtype=np.float32))
     logits = np.stack([0 * left, left, 0 * left, middle, right + middle.clip(min=0)])

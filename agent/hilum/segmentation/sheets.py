@@ -1,15 +1,20 @@
 """Finding one thin, bright, smooth sheet in a stack of layers. All limits are rules."""
 
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from hilum.imaging.volume import Labels
+from hilum.segmentation.compute import Compute
 from hilum.segmentation.interpolation import bilinear
 
 Array = NDArray[np.float64]
 Stack = NDArray[np.float32]
+Band = tuple[int, int]  # the first row, and the one after the last
 
 NODE_MM = 7.5  # the sheet's height is decided at nodes this far apart
 LAYER_MM = 1.0
@@ -23,17 +28,44 @@ _BEND_COST = 0.12  # in standard deviations of the evidence, like the next two
 _FREE_EVIDENCE = 1.0
 MIN_EVIDENCE = 3.0
 MIN_PATCH_NODES = 30  # 17 cm²; chance alignments of vessels seldom make a larger patch
+_BANDS = 8  # of rows, to share among cores
 
 
-@njit(nogil=True, cache=True, fastmath=True)
 def layers(
-    hu: NDArray[np.int16], to_hu: Array, sides: Labels, to_sides: Array, side: int, heights: Array
+    hu: NDArray[np.int16],
+    to_hu: Array,
+    sides: Labels,
+    to_sides: Array,
+    side: int,
+    heights: Array,
+    compute: Compute,
 ) -> Stack:
     """HU on layers parallel to `heights`, indexed (u, v, layer). Outside the lung they read as vessel."""
     rows, columns = ((heights.shape[0] - 1) * _SAMPLES, (heights.shape[1] - 1) * _SAMPLES)
     stack = np.zeros((rows, columns, 2 * REACH + 1), np.float32)
-    for i in range(rows):
-        for j in range(columns):
+    _in_bands(
+        lambda band: _sample(hu, to_hu, sides, to_sides, int(side), heights, stack, band), rows, compute
+    )
+    return stack
+
+
+def _in_bands(job: Callable[[Band], None], rows: int, compute: Compute) -> None:
+    compute.each(job, pairwise(rows * band // _BANDS for band in range(_BANDS + 1)))
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _sample(
+    hu: NDArray[np.int16],
+    to_hu: Array,
+    sides: Labels,
+    to_sides: Array,
+    side: int,
+    heights: Array,
+    stack: Stack,
+    band: Band,
+) -> None:
+    for i in range(*band):
+        for j in range(stack.shape[1]):
             u, v = (i + 0.5) / _SAMPLES, (j + 0.5) / _SAMPLES
             height = bilinear(heights, u, v)
             for k in range(stack.shape[2]):
@@ -45,12 +77,15 @@ def layers(
                 if _holds(hu, z, y, x):
                     low, high = bilinear(hu[int(z)], y, x), bilinear(hu[int(z) + 1], y, x)
                     stack[i, j, k] = low + (z - int(z)) * (high - low)
-    return stack
 
 
-def find_sheet(stack: Stack) -> Array | None:
+def find_sheet(stack: Stack, compute: Compute) -> Array | None:
     """The sheet's offset from the middle layer at each node, in millimetres. None if none shows."""
-    evidence = _flat_patches(_contrast(stack))
+    rows, columns, depth = stack.shape
+    contrast = np.zeros(stack.shape, np.float32)
+    evidence = np.zeros((rows // _SAMPLES + 1, columns // _SAMPLES + 1, depth), np.float32)
+    _in_bands(lambda band: _contrast(stack, contrast, band), rows, compute)
+    _in_bands(lambda band: _flat_patches(contrast, evidence, band), len(evidence), compute)
     in_lung = evidence != 0
     if not in_lung.any():
         return None
@@ -95,28 +130,24 @@ def _holds(array: NDArray[np.generic], z: float, y: float, x: float) -> bool:
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _contrast(stack: Stack) -> Stack:
+def _contrast(stack: Stack, contrast: Stack, band: Band) -> None:
     """How much brighter each sample is than the lung on both sides of it."""
-    contrast = np.zeros_like(stack)
-    for i in range(stack.shape[0]):
+    for i in range(*band):
         for j in range(stack.shape[1]):
             for k in range(_FLANK, stack.shape[2] - _FLANK):
                 below, here, above = stack[i, j, k - _FLANK], stack[i, j, k], stack[i, j, k + _FLANK]
                 if max(below, here, above) < _VESSEL_HU:
                     ridge = here - (below + above) / 2 - abs(below - above) / 4
                     contrast[i, j, k] = min(max(ridge, -_MAX_CONTRAST_HU), _MAX_CONTRAST_HU)
-    return contrast
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _flat_patches(contrast: Stack) -> Stack:
+def _flat_patches(contrast: Stack, best: Stack, band: Band) -> None:
     """At each node and layer, the summed contrast of the best of many tilted squares around it."""
-    rows, columns, depth = contrast.shape
-    best = np.zeros((rows // _SAMPLES + 1, columns // _SAMPLES + 1, depth), np.float32)
-    pad = _SAMPLES
+    depth, pad = contrast.shape[2], _SAMPLES
     strips = np.empty((2 * _SAMPLES, depth + 2 * pad), np.float32)
     square = np.empty(depth, np.float32)
-    for a in range(1, best.shape[0] - 1):
+    for a in range(max(band[0], 1), min(band[1], len(best) - 1)):
         for b in range(1, best.shape[1] - 1):
             best[a, b] = -np.inf
             for across in _TILTS:
@@ -138,7 +169,6 @@ def _flat_patches(contrast: Stack) -> Stack:
                             square[k] += strip[k]
                     for k in range(depth):
                         best[a, b, k] = max(best[a, b, k], square[k])
-    return best
 
 
 def _smoothest_path(gain: Stack) -> Stack:
