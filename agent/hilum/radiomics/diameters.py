@@ -5,46 +5,48 @@ of a million vertices.
 """
 
 import math
+from concurrent.futures import Executor
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hilum.radiomics.kernels import kernel
-from hilum.radiomics.region import Floats, Region
+from hilum.radiomics.kernels import INLINE, kernel, shared
+from hilum.radiomics.region import Floats, Mask, Region
 
 # Rows of (z, y, x), in half voxels.
 Vertices = NDArray[np.int32]
 
 
-def maximum_diameters(region: Region) -> list[float]:
+def maximum_diameters(region: Region, pool: Executor = INLINE) -> list[float]:
     """Millimetres in planes of equal z, of equal y, of equal x, and in space."""
-    vertices, scale = _vertices(region), np.array(region.spacing) / 2
-    hulls = np.zeros(len(vertices), np.uint8)
-    diameters = []
-    for axis in range(3):
+    vertices = np.concatenate(shared(pool, partial(_vertices, region), range(3)))
+    scale, corners = np.array(region.spacing) / 2, np.zeros((3, len(vertices)), bool)
+
+    def in_planes(axis: int) -> float:
         along = (axis + 1) % 3
         ends = np.full((2 * region.mask.shape[axis], 2 * region.mask.shape[along], 2), -1, np.int32)
-        diameters.append(_diameter_in_planes(vertices, axis, scale, ends, hulls))
+        return _diameter_in_planes(vertices, axis, scale, ends, corners[axis])
+
+    diameters = shared(pool, in_planes, range(3))
     # A corner of the hull in space is a corner in each of its three planes.
-    return [*diameters, _diameter(vertices, np.flatnonzero(hulls == 0b111), scale)]
+    return [*diameters, _diameter(vertices, np.flatnonzero(corners.all(axis=0)), scale)]
 
 
-def _vertices(region: Region) -> Vertices:
+def _vertices(region: Region, axis: int) -> Vertices:
     """The mesh has a vertex halfway between each voxel and each face neighbour outside the region."""
-    flat, found = region.mask.ravel(), []
-    for axis, stride in enumerate(region.mask.strides):
-        before = np.flatnonzero(flat[stride:] != flat[:-stride])
-        vertices = 2 * np.stack(np.unravel_index(before, region.mask.shape), axis=1, dtype=np.int32)
-        vertices[:, axis] += 1
-        found.append(vertices)
-    return np.concatenate(found)
+    flat, stride = region.mask.ravel(), region.mask.strides[axis]
+    before = np.flatnonzero(flat[stride:] != flat[:-stride])
+    vertices = 2 * np.stack(np.unravel_index(before, region.mask.shape), axis=1, dtype=np.int32)
+    vertices[:, axis] += 1
+    return vertices
 
 
 @kernel
 def _diameter_in_planes(
-    vertices: Vertices, axis: int, scale: Floats, ends: NDArray[np.int32], hulls: NDArray[np.uint8]
+    vertices: Vertices, axis: int, scale: Floats, ends: NDArray[np.int32], corners: Mask
 ) -> float:
-    """Also sets bit `axis` of `hulls` for each vertex that is a corner of its plane's hull."""
+    """Also marks in `corners` each vertex that is a corner of its plane's hull."""
     u, v = (axis + 1) % 3, (axis + 2) % 3
     for index in range(len(vertices)):
         plane, line = vertices[index, axis], vertices[index, u]
@@ -73,7 +75,7 @@ def _diameter_in_planes(
                 hull[size] = c
                 size += 1
         for corner in hull[:size]:
-            hulls[corner] |= 1 << axis
+            corners[corner] = True
         diameter = max(diameter, _diameter(vertices, hull[:size], scale))
     return diameter
 

@@ -1,5 +1,7 @@
 """From intensities to grey levels."""
 
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hilum.radiomics.kernels import for_kernels, kernel
+from hilum.radiomics.kernels import INLINE, for_kernels, kernel, parts_for, shared
 from hilum.radiomics.region import Axes, Counts, Floats, Image, Indices, Region
 from hilum.radiomics.scan import finite
 from hilum.radiomics.settings import MAX_LEVELS, Settings
@@ -28,20 +30,28 @@ class Discretised:
     histogram: Counts
     axes: Axes
     settings: Settings
+    pool: Executor
 
     @cached_property
     def present(self) -> NDArray[np.intp]:
         """The grey levels that occur."""
         return np.flatnonzero(self.histogram)
 
+    def in_parts[Outcome](self, job: Callable[[Indices], Outcome], work: Indices) -> list[Outcome]:
+        """Share spans or steps among cores. Counts are whole, so the cuts never change a result."""
+        parts = min(parts_for(self.region.voxel_count), len(work))
+        return shared(self.pool, job, np.array_split(work, parts))
 
-def discretise(values: Image, region: Region, axes: Axes, settings: Settings) -> Discretised:
+
+def discretise(
+    values: Image, region: Region, axes: Axes, settings: Settings, pool: Executor = INLINE
+) -> Discretised:
     edges = _lower_edges(values.min(), values.max(), settings).astype(np.float64)
     levels, histogram = np.zeros(region.mask.size, np.uint16), np.zeros(len(edges) + 1, np.int64)
     _assign_levels(
         for_kernels(values), np.array([-np.inf, *edges[1:], np.inf]), region.spans, levels, histogram
     )
-    return Discretised(region, levels, histogram[: np.flatnonzero(histogram)[-1] + 1], axes, settings)
+    return Discretised(region, levels, histogram[: np.flatnonzero(histogram)[-1] + 1], axes, settings, pool)
 
 
 def _lower_edges(lowest: Any, highest: Any, settings: Settings) -> Image:

@@ -11,12 +11,16 @@ from hilum.radiomics.region import Floats, Image
 
 _FRACTIONS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _BLOCK = 1024
+_SHORTS = 1 << 16
 
 
 def statistics(values: Image, shift: float = 0) -> Features:
     """The features that need no grey levels. Sorts the values in place, since a copy costs as much."""
     x = for_kernels(values)
-    x.sort()
+    if x.dtype == np.int16 and len(x) > _SHORTS:  # NumPy is quick with these only under AVX-512
+        _sort_by_counting(x)
+    else:
+        x.sort()
     rank = _FRACTIONS * (len(x) - 1)  # interpolated linearly between voxels in rank order
     below, above = x[np.array([np.floor(rank), np.ceil(rank)], np.intp)].astype(np.float64)
     p10, p25, median, p75, p90 = below + (above - below) * (rank % 1)
@@ -64,6 +68,16 @@ def _moments(x: Image) -> tuple[float, ...]:
     sums = np.empty((4, -(-len(x) // _BLOCK)))
     _sum_powers(x, average, sums)
     return average, *(sums.sum(axis=1) / len(x))
+
+
+@kernel
+def _sort_by_counting(x: Image) -> None:
+    counts, at = np.zeros(_SHORTS, np.int64), 0
+    for value in x:
+        counts[value + _SHORTS // 2] += 1
+    for index in range(_SHORTS):
+        x[at : at + counts[index]] = index - _SHORTS // 2
+        at += counts[index]
 
 
 @kernel

@@ -24,9 +24,13 @@ def features(image: Discretised) -> Features:
             f"{size - 1} grey levels in {len(ways)} directions are too many for the GLCM: "
             "use fewer bins or distances"
         )
-    counted = np.zeros((size, len(ways), size), np.int64)
-    _count_pairs(image.levels, region.spans, region.steps(ways), counted)
-    pairs: NDArray[Any] = counted.swapaxes(0, 1).take(present, 1).take(present, 2)
+
+    def count(steps: Indices) -> Counts:
+        counted = np.zeros((size, len(steps), size), np.int64)
+        _count_pairs(image.levels, region.spans, steps, counted)
+        return counted.swapaxes(0, 1).take(present, 1).take(present, 2)
+
+    pairs: NDArray[Any] = np.concatenate(image.in_parts(count, region.steps(ways)))
     if settings.symmetrical_glcm:
         pairs = pairs + pairs.transpose(0, 2, 1)
     if norm := settings.weighting_norm:

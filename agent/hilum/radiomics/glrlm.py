@@ -15,9 +15,14 @@ from hilum.radiomics.weighting import merged, step_lengths
 
 def features(image: Discretised) -> Features:
     region, ways, norm = image.region, directions(image.axes), image.settings.weighting_norm
-    lengths, steps = np.arange(1, max(region.inside.shape) + 1), region.steps(ways)
-    at_least = np.zeros((len(steps), len(image.histogram), len(lengths) + 1), np.int64)
-    _count_runs(image.levels, region.spans, steps, ring(steps), at_least)
+    lengths = np.arange(1, max(region.inside.shape) + 1)
+
+    def count(steps: Indices) -> Counts:
+        at_least = np.zeros((len(steps), len(image.histogram), len(lengths) + 1), np.int64)
+        _count_runs(image.levels, region.spans, steps, ring(steps), at_least)
+        return at_least
+
+    at_least = np.concatenate(image.in_parts(count, region.steps(ways)))
     longest = np.count_nonzero(at_least.any(axis=1), axis=1)
     kept = [run > 1 or _has_extent(region, way) for run, way in zip(longest, ways, strict=True)]
     runs: NDArray[Any] = -np.diff(at_least[kept, :, : longest.max() + 1])

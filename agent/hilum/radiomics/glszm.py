@@ -1,6 +1,7 @@
 """Grey level size zones: patches of one level, connected by faces, edges or corners."""
 
-from functools import cache
+from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,14 +9,19 @@ from numpy.typing import NDArray
 from hilum.radiomics import size_matrix
 from hilum.radiomics.discretisation import Discretised, Levels
 from hilum.radiomics.distributions import Features
-from hilum.radiomics.kernels import kernel
+from hilum.radiomics.kernels import kernel, parts_for, shared
 from hilum.radiomics.region import Axes, Indices, Region, directions, ring
 
 Labels = NDArray[np.uint32]
 
 
 def features(image: Discretised) -> Features:
-    size, level = zones(image.levels, image.region, image.axes)
+    # No zone holds two levels, so cores can share the levels: each takes a range with as many voxels.
+    voxels, parts = np.cumsum(image.histogram), parts_for(image.region.voxel_count)
+    cuts = np.searchsorted(voxels, np.linspace(0, voxels[-1], parts + 1)[1:-1]).tolist()
+    ranges = pairwise(sorted({0, *cuts, len(voxels)}))
+    found = shared(image.pool, partial(zones, image.levels, image.region, image.axes), ranges)
+    size, level = map(np.concatenate, zip(*found, strict=True))
     # Only the sizes that occur get a column: one zone can hold millions of voxels.
     sizes = np.flatnonzero(np.bincount(size))
     rank = np.zeros(sizes[-1] + 1, np.intp)
@@ -35,11 +41,13 @@ def features(image: Discretised) -> Features:
     )
 
 
-def zones(levels: Levels, region: Region, axes: Axes) -> tuple[Labels, Levels]:
-    """The size and the level of each zone."""
+def zones(
+    levels: Levels, region: Region, axes: Axes, wanted: tuple[int, int] = (0, 1 << 16)
+) -> tuple[Labels, Levels]:
+    """The size and the level of each zone, from the first level `wanted` to before the second."""
     parent, size = np.zeros((2, region.voxel_count), np.uint32)
     level, steps = np.zeros(region.voxel_count, np.uint16), region.steps(directions(axes))
-    labels = _label_zones(levels, region.spans, steps, _links(axes), ring(steps), parent, size, level)
+    labels = _label_zones(levels, wanted, region.spans, steps, _links(axes), ring(steps), parent, size, level)
     roots = np.flatnonzero(size[:labels] > 0)
     return size[roots], level[roots]
 
@@ -77,6 +85,7 @@ def _fill_links(touching: NDArray[np.int64], links: NDArray[np.int8]) -> None:
 @kernel
 def _label_zones(
     levels: Levels,
+    wanted: tuple[int, int],
     spans: Indices,
     steps: Indices,
     links: NDArray[np.int8],
@@ -90,6 +99,8 @@ def _label_zones(
     labels = 0
     for span in range(len(spans)):
         for voxel in range(spans[span, 0], spans[span, 1]):
+            if not wanted[0] <= levels[voxel] < wanted[1]:
+                continue
             alike = 0
             for direction in range(len(steps)):
                 alike |= (levels[voxel - steps[direction]] == levels[voxel]) << direction

@@ -6,7 +6,7 @@ never changes a result.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, cast
@@ -16,7 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 # There are about this many independent tasks, and each thread holds its own scratch memory.
-_MAX_THREADS = 8
+_MAX_THREADS = 16
+# The classes of features alone keep this many threads busy.
+_THREADS_PER_PART = 4
 # Below this many voxels, tasks are mostly Python, and threads only wait for each other.
 _THREADS_PAY_FROM = 50_000
 
@@ -41,8 +43,29 @@ class _Inline(Executor):
         return future
 
 
+INLINE = _Inline()
+
+
 def thread_pool(voxels: float) -> Executor:
     """A pool for one extraction. A lasting one would lose its threads in a forked worker."""
     if voxels < _THREADS_PAY_FROM:
-        return _Inline()
-    return ThreadPoolExecutor(min(os.process_cpu_count() or 1, _MAX_THREADS), thread_name_prefix="radiomics")
+        return INLINE
+    return ThreadPoolExecutor(_threads(), thread_name_prefix="radiomics")
+
+
+def parts_for(voxels: int) -> int:
+    """Into how many parts each class of features should cut its counting, so that no core is idle."""
+    return max(1, min(_threads() // _THREADS_PER_PART, voxels // _THREADS_PAY_FROM))
+
+
+def shared[Item, Outcome](
+    pool: Executor, job: Callable[[Item], Outcome], items: Iterable[Item]
+) -> list[Outcome]:
+    """`pool.map` for a task of that pool. It does what no thread has begun, so it cannot block the pool."""
+    first, *others = items
+    tasks = [(pool.submit(job, item), item) for item in others]
+    return [job(first), *(job(item) if task.cancel() else task.result() for task, item in tasks)]
+
+
+def _threads() -> int:
+    return min(os.process_cpu_count() or 1, _MAX_THREADS)

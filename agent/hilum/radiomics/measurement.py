@@ -57,7 +57,7 @@ def _shape(scene: Scene, form: Region, settings: Settings, pool: Executor) -> Pe
     tasks, plane = {}, scene.texture_axes(settings) if len(scene.axes) == 3 else scene.axes
     if settings.wanted("shape"):
         if len(scene.axes) == 3:
-            tasks["shape"] = pool.submit(shape.features, form, settings.convention)
+            tasks["shape"] = pool.submit(shape.features, form, settings.convention, pool)
         else:
             log.warning("shape is left out, as in pyradiomics: a 2D image takes shape2D.")
     if settings.wanted("shape2D"):
@@ -76,7 +76,7 @@ def _intensities(
     name: str, values: Image, region: Region, axes: Axes, settings: Settings, pool: Executor
 ) -> Pending:
     """Tasks start in the order given, so one that waits for an earlier one cannot block the pool."""
-    wanted, levels = settings.wanted, pool.submit(discretise, values, region, axes, settings)
+    wanted, levels = settings.wanted, pool.submit(discretise, values, region, axes, settings, pool)
     classes: list[tuple[object, Callable[[Discretised], dict[str, Features]]]] = [  # the longest first
         (wanted("glrlm"), lambda image: {"glrlm": glrlm.features(image)}),
         (wanted("glszm"), lambda image: {"glszm": glszm.features(image)}),

@@ -15,10 +15,13 @@ def features(image: Discretised) -> dict[str, Features]:
     """The GLDM and NGTDM classes, which come from one pass."""
     steps = image.region.steps(directions(image.axes, image.settings.distances))
     sizes = np.arange(1, 2 * len(steps) + 2)  # a voxel depends on itself
-    dependences, differences = np.zeros((2, len(image.histogram), len(sizes)), np.int64)
-    _count_neighbours(
-        image.levels, image.region.spans, steps, image.settings.gldm_a, dependences, differences
-    )
+
+    def count(spans: Indices) -> Counts:
+        counts = np.zeros((2, len(image.histogram), len(sizes)), np.int64)
+        _count_neighbours(image.levels, spans, steps, image.settings.gldm_a, counts[0], counts[1])
+        return counts
+
+    dependences, differences = np.sum(image.in_parts(count, image.region.spans), axis=0)
     return {
         "gldm": size_matrix.features(
             image,

@@ -1,5 +1,6 @@
 """The size and form of a region, from its surface mesh and its principal axes."""
 
+from concurrent.futures import Executor
 from functools import cache
 
 import numpy as np
@@ -7,15 +8,15 @@ from numpy.typing import NDArray
 
 from hilum.radiomics.diameters import maximum_diameters
 from hilum.radiomics.distributions import Features
-from hilum.radiomics.kernels import kernel
+from hilum.radiomics.kernels import INLINE, kernel
 from hilum.radiomics.marching_cubes import triangles
 from hilum.radiomics.region import Counts, Floats, Region
 
 
-def features(region: Region, convention: str) -> Features:
+def features(region: Region, convention: str, pool: Executor = INLINE) -> Features:
     area, volume = _mesh_area_and_volume(region)
     least, minor, major = axis_lengths(region, convention)
-    in_slice, in_column, in_row, in_space = maximum_diameters(region)
+    in_slice, in_column, in_row, in_space = maximum_diameters(region, pool)
     sphericity = np.cbrt(36 * np.pi * volume**2) / area
     return {
         "Compactness1": sphericity**1.5 / (6 * np.pi),
