@@ -9,6 +9,7 @@ from hilum.about import VERSION
 from hilum.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from hilum.analysis.change import Prior
     from hilum.analysis.findings import Code, Detail, Finding
     from hilum.analysis.foci import Focus
     from hilum.analysis.pipeline import analyse
@@ -29,6 +30,7 @@ __all__ = [
     "Focus",
     "Lobe",
     "Lung",
+    "Prior",
     "Priority",
     "Region",
     "Result",
@@ -44,6 +46,7 @@ __all__ = [
 ]
 __getattr__ = on_first_use(
     {
+        "analysis.change": ("Prior",),
         "analysis.findings": ("Code", "Detail", "Finding"),
         "analysis.foci": ("Focus",),
         "analysis.priority": ("Priority", "Rule"),

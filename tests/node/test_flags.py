@@ -22,7 +22,7 @@ from hilum.node.network import UnreachableError
 from hilum.node.outbox import connection
 from hilum.node.outbox.courier import MAX_REFUSALS
 from hilum.node.settings import SettingsError, load_settings
-from hilum.node.tables import DeliveryRow, JobRow
+from hilum.node.tables import DeliveryRow, JobRow, StudyRow
 from tests.node.worklists import (
     SECRET,
     SYSTEM,
@@ -210,6 +210,15 @@ def test_only_a_current_raised_study_is_flagged_and_only_once(site, ris, web):
         site.configure(**destinations(ris, web) | {"hl7_to": [ris.address, newcomer.address]})
         site.conclude_again(job)
     assert (len(rows), site.rows("id", "body")) == (3, rows)
+
+
+def test_a_pulled_study_raises_no_flag_until_it_is_routed(hl7_site):
+    job = hl7_site.publish(study=StudyRow(study_instance_uid="1.2.3.4.5", pulled=True))
+    assert (hl7_site.rows("file"), "pulled" in hl7_site.state(job)[1]) == ([], True)
+    with hl7_site.ledger.write() as session:
+        session.get_one(JobRow, job).series.study.pulled = False
+    hl7_site.conclude_again(job)
+    assert hl7_site.state(job)[0] == "pending"
 
 
 def test_corrections_keep_the_highest_priority_and_say_what_changed(site, ris, web):
@@ -552,7 +561,9 @@ def test_a_node_holds_a_flag_then_owes_it_and_sends_it_after_a_crash(tmp_path, p
     port, name = free_port(), "Иванов|&^Пётр"
     header = {"PatientID": "P-17", "PatientName": name, "StudyDate": time.strftime("%Y%m%d")}
     images = chest_images(SpecificCharacterSet="ISO_IR 192", **header)
-    with Node(tmp_path, "--send-to", pacs.address, "--hl7-to", f"{HOST}:{port}", pdf=True) as node:
+    with Node(
+        tmp_path, "--send-to", pacs.address, "--hl7-to", f"{HOST}:{port}", pdf=True, web_port=0
+    ) as node:
         node.send(images)
         assert "no accession number" in node.settled(images)[0]["reason"]
         for image in images:
@@ -562,7 +573,7 @@ def test_a_node_holds_a_flag_then_owes_it_and_sends_it_after_a_crash(tmp_path, p
         node.kill()
         ((body,),) = [row for row in Site(node.data).rows("body") if row[0]]
         with Ris(port) as ris:
-            node.configure(workers=0)
+            node.configure(workers=0, web_port=0)
             Site(node.data).change(DeliveryRow, due_at=0)
             node.start()
             (series,) = node.settled(images)

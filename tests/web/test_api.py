@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import zipfile
 from copy import deepcopy
@@ -11,12 +12,13 @@ import httpx
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 from pydicom import dcmread, uid
 from pydicom.sr.codedict import codes
 
 from hilum.cohort.scans import find_edits, find_scans
 from hilum.phantom import LESIONS
-from hilum.phantom.series import ct_series
+from hilum.phantom.series import ct_series, save_series
 from hilum.segmentation.training.sources import read_cases
 from tests.support.programs import call, dicom_errors
 from tests.support.scans import reorient, small_chest
@@ -207,11 +209,11 @@ def returned(room, images, seg):
     return next(ours)
 
 
-def test_a_seg_that_is_sent_back_counts_as_a_correction(room):
+def test_a_seg_that_is_sent_back_counts_as_a_correction(room, tmp_path):
     images = scan()
     before = room.opacities(room.analysed(images)) > 0
-    upper, lower = before.copy(), before.copy()
-    upper[:25], lower[25:] = False, False
+    upper = before.copy()
+    upper[:25] = False
     misplaced = editors_seg(images, {"Ground glass": upper})
     misplaced.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].PixelSpacing = [1, 1]
     other_patient = editors_seg(images, {"Ground glass": upper})
@@ -228,7 +230,24 @@ def test_a_seg_that_is_sent_back_counts_as_a_correction(room):
         assert (series["state"], cause in series["reason"]) == ("declined", True), series["reason"]
     assert len(room.pacs.results(images, "SR")) == 1
 
-    assert returned(room, images, editors_seg(images, {"ground-glass": upper}))["state"] == "correction"
+    # 3D Slicer imports and exports through dcmqi.
+    room.pacs.results(images, "SEG")[0].save_as(tmp_path / "seg.dcm")
+    call("segimage2itkimage", "--inputDICOM", tmp_path / "seg.dcm", "--outputDirectory", tmp_path)
+    layers = [tmp_path / f"{number}.nrrd" for number in range(1, 9)]
+    glass = SimpleITK.ReadImage(layers[-1])
+    first = round(glass.TransformPhysicalPointToContinuousIndex(images[25].ImagePositionPatient)[2])
+    glass[:, :, :first] = 0
+    SimpleITK.WriteImage(glass, layers[-1])
+    meta = json.loads((tmp_path / "meta.json").read_text()) | {"ContentCreatorName": "Test^Reader"}
+    meta["segmentAttributes"] = meta["segmentAttributes"][:8]
+    (tmp_path / "meta.json").write_text(json.dumps(meta))
+    inputs = ("--inputImageList", ",".join(map(str, layers)), "--inputMetadata", tmp_path / "meta.json")
+    sources = save_series(images, tmp_path / "ct")
+    call(
+        "itkimage2segimage", *inputs, "--inputDICOMDirectory", sources, "--outputDICOM", tmp_path / "new.dcm"
+    )
+    series = returned(room, images, dcmread(tmp_path / "new.dcm"))
+    assert series["state"] == "correction", series["reason"]
     study = room.study(images, editions=2)
     assert np.array_equal(room.opacities(study) > 0, upper)
     assert (

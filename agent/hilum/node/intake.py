@@ -14,7 +14,7 @@ from hilum.node import durable
 from hilum.node.door import Closed, Stored
 from hilum.node.ledger import Ledger
 from hilum.node.spool import Spool, digest_in, digest_of
-from hilum.node.tables import InstanceRow, ReturnedRow, SeriesRow, SeriesState, StudyRow
+from hilum.node.tables import InstanceRow, PullRow, ReturnedRow, SeriesRow, SeriesState, StudyRow
 
 CACHED_SERIES = 200
 
@@ -123,6 +123,9 @@ def _series_row(session: Session, event: Stored) -> SeriesRow:
         session.add(series)
     if event.association is not None and now > (study.fetched_until or now):
         study.fetched_until = None
+    if event.association is not None and study.pulled:  # once its pull has ended, an image was routed here
+        pulls = select(PullRow.id).filter_by(images=None, study_instance_uid=study.study_instance_uid)
+        study.pulled = session.scalar(pulls.limit(1)) is not None
     name_patient(series, instance)
     series.number = instance.series_number
     series.description = instance.series_description

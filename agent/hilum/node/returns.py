@@ -74,7 +74,7 @@ class Returns:
         earlier = [each for each in reviews.of_images(session, row) if each.verdict == Verdict.CORRECTED]
         if earlier:
             before = SegFile(self._spool.results / jobs.with_objects(earlier[-1].job).name / "seg.dcm")
-            if _undoes(result.mask("opacities", before), standing["opacities"], drawn["opacities"]):
+            if any(_undoes(kind, result.mask(kind, before), standing[kind], drawn[kind]) for kind in drawn):
                 raise SegError(f"It would undo the correction by {earlier[-1].reader}. Edit the latest SEG.")
         masks = keep(self._spool, result, drawn, earlier[-1].masks if earlier else None)
         reader = text(seg.dataset, "ContentCreatorName").replace("^", " ").strip() or "an unnamed reader"
@@ -170,7 +170,11 @@ def _changes(
     return {"opacities": standing["opacities"] * (lungs > 0)} | drawn, note.strip()
 
 
-def _undoes(before: Labels, corrected: Labels, theirs: Labels) -> bool:
+def _undoes(kind: str, before: Labels, corrected: Labels, theirs: Labels) -> bool:
     """A SEG does not say which one it was edited from, but most of a correction survives further work."""
     changed = before != corrected
-    return bool(changed.any() and (theirs[changed] == before[changed]).mean() > 0.5)
+    before, corrected, theirs = before[changed], corrected[changed], theirs[changed]
+    back = theirs == before
+    if kind == "opacities":
+        back |= (theirs == UNTYPED_LABEL) & (corrected == 0)
+    return 2 * np.count_nonzero(back) > len(back)
