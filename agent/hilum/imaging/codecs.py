@@ -5,6 +5,8 @@ import numpy as np
 from pydicom import uid
 from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
 
+from hilum.imaging.codestreams import check_claim
+
 PLUGIN = "hilum"
 END_OF_IMAGE = b"\xff\xd9"
 DECODERS = {
@@ -30,10 +32,14 @@ def is_available(syntax: str) -> bool:
 def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
     decode = getattr(imagecodecs, DECODERS[runner.transfer_syntax])
     if runner.transfer_syntax == uid.RLELossless:
+        size = runner.rows * runner.columns * runner.samples_per_pixel * runner.pixel_dtype.itemsize
+        if len(encoded) > 3 * size + 1024:  # a byte can unpack to 64
+            raise ValueError("a compressed frame is far larger than its pixels")
         return bytes(decode(encoded, runner.pixel_dtype))
     # libjpeg would fill in a frame that stops early.
     if END_OF_IMAGE not in encoded[-16:] and not encoded.rstrip(b"\0").endswith(END_OF_IMAGE):
         raise ValueError("a compressed frame is cut short")
+    check_claim(encoded, runner.rows, runner.columns)
     pixels = decode(encoded)
     if pixels.shape != (runner.rows, runner.columns):
         raise ValueError(f"a compressed frame of {pixels.shape} contradicts the header")

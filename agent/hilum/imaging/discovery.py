@@ -9,12 +9,14 @@ from pathlib import Path
 from pydicom.uid import MediaStorageDirectoryStorage
 
 from hilum.imaging.dicomfile import File, looks_like_dicom, reading
-from hilum.imaging.errors import UnreadableError
+from hilum.imaging.errors import LimitError, UnreadableError
 from hilum.imaging.header import Instance, is_distinctive, read_header
 from hilum.imaging.limits import MAX_FILE_BYTES
 from hilum.imaging.series import DamagedFile, DicomSeries, NiftiSeries, Series
 
 MAX_ZIP_BYTES = 200 << 30
+MAX_ZIP_INDEX_BYTES = 32 << 20
+MAX_NAME_LENGTH, MAX_NAME_DEPTH = 1024, 32
 
 
 def find_series(*inputs: str | os.PathLike[str], skip: Path | None = None) -> list[Series]:
@@ -82,15 +84,34 @@ def _is_litter(name: str) -> bool:
 def members(path: Path) -> list[File]:
     """Members are read in place, so their names never become paths."""
     with reading(path.name):
+        if _index_bytes(path) > MAX_ZIP_INDEX_BYTES:
+            raise LimitError(f"past the limit of {MAX_ZIP_INDEX_BYTES >> 20} MiB for a zip's list of files.")
         archive = zipfile.ZipFile(path)
-    entries = [each for each in archive.infolist() if not each.is_dir() and not _is_litter(each.filename)]
+        if any(
+            len(name) > MAX_NAME_LENGTH or name.count("/") > MAX_NAME_DEPTH for name in archive.namelist()
+        ):
+            raise LimitError(
+                f"past the limit of {MAX_NAME_LENGTH} characters or {MAX_NAME_DEPTH} folders a name."
+            )
+    named = {each.filename: each for each in archive.infolist()}  # of two with one name, the last is read
+    entries = [each for name, each in named.items() if name and not each.is_dir() and not _is_litter(name)]
     sizes = [member.file_size for member in entries]
     if max(sizes, default=0) > MAX_FILE_BYTES or sum(sizes) > MAX_ZIP_BYTES:
         limit = f"{MAX_FILE_BYTES >> 30} GiB a file or {MAX_ZIP_BYTES >> 30} GiB in all"
         raise UnreadableError(f"{path.name} unpacks to more than {limit}.")
     if any(member.flag_bits & 1 for member in entries):
         raise UnreadableError(f"{path.name} has a password: unpack it first.")
+    # With other methods, zipfile unpacks whatever a block holds, past the stated size.
+    if {member.compress_type for member in entries} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise UnreadableError(f"{path.name} is not packed by deflate: unpack it first.")
     return [zipfile.Path(archive, member.filename) for member in entries]
+
+
+def _index_bytes(path: Path) -> int:
+    """zipfile reads the whole index when it opens a file, and has no public way to ask for its size."""
+    with path.open("rb") as file:
+        end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    return int(end[zipfile._ECD_SIZE]) if end else 0  # type: ignore[attr-defined]
 
 
 def _read(file: File) -> Instance | None:

@@ -1,12 +1,14 @@
 """What the headers alone say about whether a series can be an axial CT volume."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from pydicom.uid import UID
 
 from hilum import about
+from hilum.imaging import limits
 from hilum.imaging.errors import DeclinedError
 from hilum.imaging.header import Frame, Instance
 from hilum.imaging.passes import split_passes
@@ -27,12 +29,14 @@ def find_stacks(instances: Sequence[Instance]) -> list[Stack]:
     frames = [(instance, frame) for instance in instances for frame in instance.frames]
     if not frames:
         raise DeclinedError(f"It is not a CT image series: {_kind(instances[0])}.")
+    if len(frames) > limits.MAX_SERIES_FRAMES:
+        raise DeclinedError(f"{len(frames)} images are past the limit of {limits.MAX_SERIES_FRAMES}.")
 
     faults = [_fault(frame) for _, frame in frames]
     usable = [pair for pair, fault in zip(frames, faults, strict=True) if fault is None]
     # A localizer or a reference image often rides along, but does not speak for the series.
     if len(usable) < len(frames) / 4:
-        raise DeclinedError(max(set(faults) - {None}, key=faults.count))
+        raise DeclinedError(Counter(filter(None, faults)).most_common(1)[0][0])
 
     passes = [each for group in _parallel_groups(usable) for each in split_passes(group)]
     passes.sort(key=lambda each: -round((each.slices[-1].height - each.slices[0].height) / 10))
@@ -89,6 +93,8 @@ def _parallel_groups(frames: list[tuple[Instance, Frame]]) -> list[list[Slice]]:
     positions = np.array([frame.position for _, frame in frames])
     groups, left = [], np.arange(len(frames))
     while len(left):
+        if len(groups) == limits.MAX_GEOMETRIES:
+            raise DeclinedError(f"Its images have more than {len(groups)} orientations or pixel sizes.")
         alike = np.abs(shapes[left] - shapes[left[0]]).max(axis=1) < 2e-3
         members, left = left[alike], left[~alike]
         heights = positions[members] @ normal(frames[members[0]][1].orientation)

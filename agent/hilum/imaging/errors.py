@@ -11,3 +11,7 @@ class UnfinishedError(DeclinedError):
 
 class UnreadableError(Exception):
     """A file is corrupt, truncated or past a limit."""
+
+
+class LimitError(Exception):
+    """The message completes "It is". Under `dicomfile.reading`, it becomes an `UnreadableError`."""

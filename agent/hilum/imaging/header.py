@@ -1,11 +1,11 @@
 """The facts about one DICOM object that decide what is done with it."""
 
-import math
 import re
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -14,7 +14,8 @@ from pydicom.multival import MultiValue
 from hilum import about
 from hilum.imaging import dicomfile
 from hilum.imaging.dicomfile import File
-from hilum.imaging.limits import MAX_SLICES
+from hilum.imaging.errors import LimitError
+from hilum.imaging.limits import MAX_SLICES, MAX_TEXT_LENGTH
 
 CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
 SEG_CLASSES = {uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7"}  # the second is a label map
@@ -27,6 +28,7 @@ FUNCTIONAL_GROUPS = (
     "CTImageFrameTypeSequence",
     "CTReconstructionSequence",
 )
+MAX_NUMBER = 1e12  # it rules out NaN too, and nothing that is computed from such numbers overflows
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +113,9 @@ def describe(dataset: Dataset, file: File) -> Instance:
     if not sop_class or not dataset or (is_ct and not dataset.get("BitsAllocated")):
         raise ValueError("the header is cut short")
     number = _numbers([dataset], "InstanceNumber", 1)
+    matrix = (int(dataset.Rows), int(dataset.Columns)) if is_ct else (0, 0)
+    if is_ct and not all(0 < size < 1 << 16 for size in matrix):
+        raise ValueError("Rows or Columns is not a size")
     return Instance(
         file=file,
         sop_class_uid=sop_class,
@@ -132,7 +137,7 @@ def describe(dataset: Dataset, file: File) -> Instance:
         series_number=text(dataset, "SeriesNumber"),
         series_description=text(dataset, "SeriesDescription"),
         number=int(number[0]) if number else None,
-        matrix=(int(dataset.Rows), int(dataset.Columns)) if is_ct else (0, 0),
+        matrix=matrix,
         frames=_frames(dataset) if is_ct else (),
     )
 
@@ -163,19 +168,22 @@ def _studied_at(dataset: Dataset) -> float | None:
 def _frames(dataset: Dataset) -> tuple[Frame, ...]:
     if "PerFrameFunctionalGroupsSequence" not in dataset:
         return (_frame(0, [dataset]),)
+    if (count := int(dataset.NumberOfFrames)) > MAX_SLICES:
+        raise LimitError(f"past the limit of {MAX_SLICES} frames")
     per_frame = dataset.PerFrameFunctionalGroupsSequence
-    if len(per_frame) != dataset.NumberOfFrames or len(per_frame) > MAX_SLICES:
-        raise ValueError(
-            f"it describes {len(per_frame)} of {dataset.NumberOfFrames} frames (limit {MAX_SLICES})"
-        )
-    shared = [
-        item for group in dataset.get("SharedFunctionalGroupsSequence") or [] for item in _macros(group)
-    ]
+    if len(per_frame) != count or not count:
+        raise ValueError(f"it describes {len(per_frame)} of {count} frames")
+    shared = [item for group in _first(dataset, "SharedFunctionalGroupsSequence") for item in _macros(group)]
     return tuple(_frame(index, [*_macros(group), *shared, dataset]) for index, group in enumerate(per_frame))
 
 
 def _macros(group: Dataset) -> list[Dataset]:
-    return [item for keyword in FUNCTIONAL_GROUPS for item in group.get(keyword) or []]
+    return [item for keyword in FUNCTIONAL_GROUPS for item in _first(group, keyword)]
+
+
+def _first(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """These sequences have one item. More would be searched again for every frame."""
+    return list(islice(dataset.get(keyword) or (), 1))
 
 
 def _frame(index: int, places: list[Dataset]) -> Frame:
@@ -203,9 +211,11 @@ def _strings(places: list[Dataset], keyword: str) -> list[str]:
     for place in places:
         value: Any = place.get(keyword)
         if value is not None and value != "":
-            return [
-                str(part).strip() for part in (value if isinstance(value, MultiValue | list) else [value])
-            ]
+            parts = value if isinstance(value, MultiValue | list) else [value]
+            strings = [str(part).strip() for part in parts]
+            if len("\\".join(strings)) > MAX_TEXT_LENGTH:
+                raise LimitError(f"past the limit of {MAX_TEXT_LENGTH} characters in {keyword}")
+            return strings
     return []
 
 
@@ -214,4 +224,4 @@ def _numbers(places: list[Dataset], keyword: str, count: int) -> tuple[float, ..
         values = tuple(map(float, _strings(places, keyword)))
     except ValueError:
         return ()
-    return values if len(values) == count and all(map(math.isfinite, values)) else ()
+    return values if len(values) == count and all(abs(value) < MAX_NUMBER for value in values) else ()

@@ -34,7 +34,8 @@ class DicomSeries:
     def __init__(self, instances: Iterable[Instance], damaged: Sequence[str] = ()) -> None:
         """`damaged` says what is wrong with files beside it that are too damaged to name their series."""
         self._damaged = damaged
-        self.instances = list({instance.identity: instance for instance in instances}.values())
+        # A copy under another patient is no repeat, or the order of the files would choose the patient.
+        self.instances = list({(each.identity, each.patient): each for each in instances}.values())
         self.first = self.instances[0]
 
     @property

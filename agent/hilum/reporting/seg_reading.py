@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pydicom import Dataset, dcmread, uid
 from pydicom.pixels.utils import pixel_array
 
-from hilum.imaging import codecs
+from hilum.imaging import codecs, limits
 from hilum.imaging.stack import Slice, Stack
 
-MAX_FRAMES = 200_000
+MAX_FRAMES, MAX_FRAMES_A_SLICE = 200_000, 256
 TOLERANCE = 0.25  # of a pixel, or of the step between slices
 PLAIN = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 
@@ -41,6 +41,10 @@ class SegFile:
         self._placed: dict[Stack, dict[int, list[Placement]]] = {}
         self.dataset = dcmread(path, stop_before_pixels=True)
         self._shape = int(self.dataset.Rows), int(self.dataset.Columns)
+        if not all(0 < size <= limits.MAX_MATRIX for size in self._shape):
+            raise SegError(f"Its matrix is empty, or past the limit of {limits.MAX_MATRIX}.")
+        if self.dataset.get("SamplesPerPixel", 1) != 1:
+            raise SegError("It has more than one sample a pixel.")
         if int(self.dataset.NumberOfFrames) > MAX_FRAMES:
             raise SegError(f"It has more than {MAX_FRAMES} frames.")
 
@@ -102,6 +106,8 @@ class SegFile:
             if self.dataset.SegmentationType != "LABELMAP":
                 segment = int(self._macro(frame, "SegmentIdentificationSequence").ReferencedSegmentNumber)
             placed[index].append(Placement(frame, segment, corner, steps))
+            if len(placed[index]) > MAX_FRAMES_A_SLICE:
+                raise SegError(f"It has more than {MAX_FRAMES_A_SLICE} frames on one slice.")
         return dict(placed)
 
     def _macro(self, frame: int, keyword: str) -> Dataset:
