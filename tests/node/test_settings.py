@@ -20,7 +20,7 @@ def test_options_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch
         tmp_path, 'port = 1\nworkers = 1\nae_title = "FILE"\ndata = "here"', port=3, ae_title=None
     )
     assert (settings.port, settings.workers, settings.ae_title) == (3, 2, "FILE")
-    assert settings.send_to == (("A", "a", 1), ("B", "b", 2))
+    assert settings.send_to == (Destination("A", "a", 1), Destination("B", "b", 2))
     assert settings.data == tmp_path / "here"
 
 
@@ -82,4 +82,4 @@ def test_senders_are_matched_by_title_and_address(sender, title, address, admitt
     st.integers(1, 65535),
 )
 def test_a_destination_reads_back_from_its_text(title, host, port):
-    assert Destination.parse(str(Destination(title, host, port))) == (title, host, port)
+    assert Destination.parse(str(Destination(title, host, port))) == (title, host, port, False)

@@ -101,10 +101,13 @@ def progress_bar() -> Iterator[Callable[[str, float, int], None]]:
 
 
 def settings_from(config: Path | None, **options: Any) -> Settings:
+    from hilum.node import tls
     from hilum.node.settings import SettingsError, load_settings
 
     with explained(SettingsError):
-        return load_settings(config, **options)
+        settings = load_settings(config, **options)
+    tls.call_with(settings.credentials)
+    return settings
 
 
 def site_from(config: Path | None, models: Path | None, plugins: Path | None) -> tuple[Settings, Setup]:

@@ -1,16 +1,25 @@
 """Celery, on Redis or on a folder. A message holds a job's random name and nothing else."""
 
+import socket
+import ssl
 from pathlib import Path
 from typing import Any
 
 from celery import Celery
 from kombu.exceptions import ChannelError
 
+from hilum.node.privacy import make_private
 from hilum.node.spool import Spool
 
 TASK, EXTRACT_TASK = "hilum.analyse", "hilum.extract"
 TIME_LIMIT_SECONDS = 900
 EMBEDDED_POLL_SECONDS = 0.02
+# An idle worker only listens. If Redis drops it during a partition, the system would notice after two hours.
+KEEPALIVE = {
+    getattr(socket, name): value
+    for name, value in {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": 30_000}.items()
+    if hasattr(socket, name)
+}
 
 
 def queue_kind(url: str | None) -> str:
@@ -27,6 +36,8 @@ class Broker:
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             broker_transport_options=self._transport_options(),
+            # Left to itself, kombu takes any certificate.
+            broker_use_ssl=(url or "").startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
             task_acks_late=True,
             task_ignore_result=True,
             task_publish_retry=False,
@@ -36,14 +47,18 @@ class Broker:
 
     def _transport_options(self) -> dict[str, Any]:
         if self._folder is None:
-            return {"socket_connect_timeout": 5, "socket_keepalive": True, "health_check_interval": 30}
+            return {
+                "socket_connect_timeout": 5,
+                "socket_keepalive": True,
+                "socket_keepalive_options": KEEPALIVE,
+                "health_check_interval": 30,
+            }
         folders = {
             "data_folder_out": self._folder / "written",
             "data_folder_in": self._folder / "ready",
             "control_folder": self._folder / "control",
         }
-        for folder in folders.values():
-            folder.mkdir(parents=True, exist_ok=True)
+        make_private(self._folder, *folders.values())
         return {
             "polling_interval": EMBEDDED_POLL_SECONDS,
             **{key: str(path) for key, path in folders.items()},

@@ -56,6 +56,7 @@ def run_demo(study: Path | None, out: Path, others: Sequence[Destination] = ()) 
             ae_title="HILUM",
             host=HOST,
             port=free_port(),
+            tls_port=None,
             senders=(),
             send_to=(pacs, *others),
             data=Path(folder),

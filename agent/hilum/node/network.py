@@ -1,21 +1,19 @@
 """What Hilum's two ends of a DICOM association share."""
 
-import socket
-import sys
 from collections.abc import Sequence
 
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
-from pynetdicom.events import Event
 from pynetdicom.pdu_primitives import SCP_SCU_RoleSelectionNegotiation
 from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from hilum import about
+from hilum.node import inflow, tls
 from hilum.node.settings import Destination
 
 IMPLEMENTATION_CLASS_UID = "2.25.19995729335442436946385571457734160016"
-MAX_PDU_BYTES = 1 << 20
+IDLE_SECONDS = 120
 
 
 class UnreachableError(Exception):
@@ -26,31 +24,10 @@ def application_entity(ae_title: str) -> AE:
     entity = AE(ae_title)
     entity.implementation_class_uid = IMPLEMENTATION_CLASS_UID
     entity.implementation_version_name = f"HILUM_{about.VERSION}"
-    entity.maximum_pdu_size = MAX_PDU_BYTES
+    entity.maximum_pdu_size = inflow.MAX_PDU_BYTES
     entity.connection_timeout = 10
-    entity.dimse_timeout = entity.network_timeout = 120
+    entity.dimse_timeout = entity.network_timeout = IDLE_SECONDS
     return entity
-
-
-def tune_socket(event: Event) -> None:
-    """Nagle's algorithm costs 40 ms a message on either side, and pynetdicom reads only 4 kB at a time."""
-    transport = event.assoc.dul.socket
-    assert transport
-    assert transport.socket
-    connection = transport.socket
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-    def recv(nr_bytes: int) -> bytearray:
-        data = bytearray()
-        while len(data) < nr_bytes:
-            if sys.platform == "linux":  # a peer with Nagle's algorithm waits for this acknowledgement
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-            if not (part := connection.recv(min(nr_bytes - len(data), MAX_PDU_BYTES))):
-                break
-            data += part
-        return data
-
-    transport.recv = recv  # type: ignore[method-assign]
 
 
 def associate(
@@ -61,21 +38,28 @@ def associate(
 ) -> Association:
     """The association is established, unless the destination accepted none of the contexts."""
     try:
+        context = tls.client_context() if destination.tls else None
         association = application_entity(ae_title).associate(
             destination.host,
             destination.port,
             contexts,
             destination.ae_title,
             ext_neg=list(roles),
-            evt_handlers=[(evt.EVT_CONN_OPEN, tune_socket)],
+            max_pdu=inflow.MAX_PDU_BYTES,
+            tls_args=(context, destination.host) if context else None,
+            evt_handlers=[(evt.EVT_CONN_OPEN, inflow.guard)],
         )
     except OSError as error:
         raise UnreachableError(f"its address cannot be used: {error.strerror}") from None
+    except tls.CredentialsError as error:
+        raise UnreachableError(str(error)) from None
     if association.is_rejected:
         reason = getattr(association.acceptor.primitive, "reason_str", "no reason given")
         raise UnreachableError(f"it rejected the association from {ae_title}: {reason}")
     if not association.is_established and not association.rejected_contexts:
-        raise UnreachableError("it does not answer")
+        raise UnreachableError(
+            f"TLS failed: {context.fault}" if context and context.fault else "it does not answer"
+        )
     _reserve_responses(association)
     return association
 

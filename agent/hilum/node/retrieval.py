@@ -16,8 +16,8 @@ from pynetdicom.presentation import build_context
 from pynetdicom.status import STATUS_PENDING, code_to_category
 
 from hilum.imaging.header import CT_CLASSES, Instance, describe, is_distinctive, text
-from hilum.node import network, receiver
-from hilum.node.door import DOES_NOT_MATCH, Door
+from hilum.node import inflow, network, receiver
+from hilum.node.door import Door
 from hilum.node.network import UnreachableError
 from hilum.node.settings import Destination
 
@@ -131,15 +131,15 @@ class Archive:
 
         def store(event: Event) -> Dataset | int:
             tick()
-            if text(event.dataset, "StudyInstanceUID") != study_uid:  # it would pass for a routed study
-                return DOES_NOT_MATCH
-            return receiver.store(door, visit, self.source.ae_title, event)
+            # An object of another study would pass for a routed one.
+            return receiver.store(door, visit, self.source.ae_title, event, study_uid)
 
         try:
             with self._associate(model) as association:
                 association.dimse_timeout = association.network_timeout = SILENCE_SECONDS
                 if method == "get":
                     association.bind(evt.EVT_C_STORE, store)
+                    inflow.expect_objects(association, door.spool)
                     responses = association.send_c_get(keys, model)
                 else:
                     responses = association.send_c_move(keys, self.ae_title, model)

@@ -1,5 +1,6 @@
 """The node's configuration: options over environment over `hilum.toml` over defaults."""
 
+import re
 import tomllib
 from base64 import b64decode
 from contextlib import suppress
@@ -17,15 +18,22 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hilum.analysis.plugins import MAX_SECONDS
 from hilum.analysis.priority import Rule
 from hilum.analysis.setup import Setup, plugin_files
 from hilum.clinical.observations import Matching
+from hilum.node import redis_url
+from hilum.node.environment import VariableError, read_environment
+from hilum.node.routing_rules import Destinations, Route, check_routes, resolve
+from hilum.node.tls import Credentials
 
 DEFAULT_FILE = Path("hilum.toml")
 PATHS = ("data", "web_certificate", "web_key")  # in a file, these start at that file
+PATHS += ("tls_certificate", "tls_key", "tls_ca", "broker_certificate", "broker_key", "broker_ca")
+TLS = "tls://"
+HOST_NAME = re.compile(r"(?!.{255})([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f:.]{2,45}(%[\w.-]{1,15})?")
 
 
 class SettingsError(ValueError):
@@ -39,21 +47,47 @@ def _ae_title(text: str) -> str:
     return title
 
 
+def _is_host(text: str) -> bool:
+    with suppress(
+        ValueError
+    ):  # the resolver raises this, and not an OSError, at a name that it cannot encode
+        return bool(HOST_NAME.fullmatch(text) and text.encode("idna"))
+    return False
+
+
 class Destination(NamedTuple):
     ae_title: str
     host: str
     port: int
+    tls: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Destination:
         title, _, address = text.rpartition("@")
-        host, _, port = address.strip().rpartition(":")
-        if not (title and host and port.isdecimal() and 0 < int(port) < 65536):
-            raise ValueError(f"write a destination as AE@host:port, unlike {text!r}")
-        return cls(_ae_title(title), host.strip("[]"), int(port))
+        host, _, port = address.strip().removeprefix(TLS).rpartition(":")
+        host = host.strip("[]")
+        if not (title and _is_host(host) and port.isdecimal() and len(port) < 9 and 0 < int(port) < 65536):
+            raise ValueError(f"write a destination as AE@host:port or AE@{TLS}host:port, unlike {text!r}")
+        return cls(_ae_title(title), host, int(port), address.strip().startswith(TLS))
 
     def __str__(self) -> str:
-        return f"{self.ae_title}@{self.host}:{self.port}"
+        return f"{self.ae_title}@{TLS * self.tls}{self.host}:{self.port}"
+
+
+class WebDestination(NamedTuple):
+    """The root of a DICOMweb service."""
+
+    url: str
+
+    @classmethod
+    def parse(cls, text: str) -> WebDestination:
+        _flag_url(SecretStr(text))
+        if {"?", "#"} & set(text):  # it goes into the log
+            raise ValueError("write a URL with no query, and give its token as stow_token")
+        return cls(text.rstrip("/"))
+
+    def __str__(self) -> str:
+        return self.url
 
 
 class Address(NamedTuple):
@@ -64,7 +98,7 @@ class Address(NamedTuple):
     def parse(cls, text: str) -> Address:
         with suppress(ValueError):
             if not {"@", "/"} & set(text):
-                return cls(*Destination.parse(f"ANY@{text}")[1:])
+                return cls(*Destination.parse(f"ANY@{text}")[1:3])
         raise ValueError(f"write an address as host:port, unlike {text!r}")
 
     def __str__(self) -> str:
@@ -74,12 +108,14 @@ class Address(NamedTuple):
 class Sender(NamedTuple):
     ae_title: str
     network: IPv4Network | IPv6Network
+    tls: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Sender:
         title, _, address = text.rpartition("@")
         try:
-            return cls(_ae_title(title), ip_network(address.strip(), strict=False))
+            network = ip_network(address.strip().removeprefix(TLS), strict=False)
+            return cls(_ae_title(title), network, address.strip().startswith(TLS))
         except ValueError:
             raise ValueError(
                 f"write a sender as AE@address, AE@network/bits or *@address, unlike {text!r}"
@@ -104,16 +140,22 @@ def _list_of(kind: type[Address | Destination | Sender]) -> BeforeValidator:
     return BeforeValidator(parse)
 
 
+def _destinations(value: object) -> list[Destination | WebDestination]:
+    kinds = (
+        (WebDestination if re.match(r"https?://", text) else Destination, text) for text in _texts(value)
+    )
+    return list(dict.fromkeys(kind.parse(text) for kind, text in kinds))
+
+
 def _archive(value: object) -> Destination | None:
     return Destination.parse(str(value)) if value else None
 
 
-def _redis_url(url: SecretStr) -> SecretStr:
-    with suppress(ValueError):  # its message may quote the password
-        parts = urlsplit(url.get_secret_value())
-        if parts.scheme in ("redis", "rediss", "redis+socket") and parts.port != 0:
-            return url
-    raise ValueError("write the broker as redis://host:port/database, or leave it out for the embedded queue")
+def _at_home(path: str | Path) -> Path:
+    """`Path.expanduser` raises at a user that it does not know."""
+    with suppress(RuntimeError, ValueError):
+        return Path(path).expanduser()
+    return Path(path)
 
 
 def _is_loopback(host: str) -> bool:
@@ -158,15 +200,23 @@ def _token(token: SecretStr) -> SecretStr:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HILUM_", env_ignore_empty=True, extra="forbid", frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="HILUM_", env_ignore_empty=True, extra="forbid", frozen=True, hide_input_in_errors=True
+    )
 
     ae_title: Annotated[str, AfterValidator(_ae_title)] = "HILUM"
     port: int = Field(default=11112, ge=1, le=65535)
     host: str | None = None
     senders: Annotated[tuple[Sender, ...], NoDecode, _list_of(Sender)] = ()
-    send_to: Annotated[tuple[Destination, ...], NoDecode, _list_of(Destination)] = ()
-    data: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Path("hilum-data")
-    broker: Annotated[SecretStr, AfterValidator(_redis_url)] | None = None
+    send_to: Annotated[
+        tuple[Destination | WebDestination, ...], NoDecode, BeforeValidator(_destinations)
+    ] = ()
+    data: Annotated[Path, AfterValidator(lambda path: _at_home(path).absolute())] = Path("hilum-data")
+    broker: Annotated[SecretStr, AfterValidator(redis_url.checked)] | None = None
+    broker_password: SecretStr | None = None
+    broker_ca: FilePath | None = None
+    broker_certificate: FilePath | None = None
+    broker_key: FilePath | None = None
     workers: int = Field(default=1, ge=0, le=256)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     segmenter: str = "hilum"
@@ -176,6 +226,13 @@ class Settings(BaseSettings):
     plugin_seconds: dict[str, Annotated[float, Field(gt=0, le=MAX_SECONDS)]] = {}
     shadow: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_texts)] = ()
     priority: Rule = Rule()
+
+    routes: tuple[Route, ...] = ()
+    stow_token: Annotated[SecretStr, AfterValidator(_token)] | None = None
+    commit_to: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_texts)] = ()
+    commit_minutes: float = Field(default=60, gt=0, allow_inf_nan=False)
+    fallback: bool = True
+    overlays_to: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_texts)] = ()
 
     issuer: str = ""
     clinical_hours_before: float = Field(default=48, ge=0, le=24 * 90)
@@ -204,6 +261,12 @@ class Settings(BaseSettings):
     priors_from: Annotated[Destination | None, NoDecode, BeforeValidator(_archive)] = None
     retrieve_by: Literal["auto", "get", "move"] = "auto"
 
+    tls_port: int | None = Field(default=None, ge=1, le=65535)
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_key_password: SecretStr | None = None
+    tls_ca: FilePath | None = None
+
     web_port: int | None = Field(default=None, ge=0, le=65535)
     web_host: str = "127.0.0.1"
     web_certificate: FilePath | None = None
@@ -226,6 +289,65 @@ class Settings(BaseSettings):
         if self.webhook_url:
             decoded_key(self.webhook_key or SecretStr(""))
         return self
+
+    @model_validator(mode="after")
+    def _check_tls(self) -> Self:
+        if self.tls_port and not (self.tls_certificate and self.tls_ca):
+            raise ValueError(
+                "tls_port: set tls_certificate, tls_key, and tls_ca for the senders' certificates"
+            )
+        if not self.tls_port and any(sender.tls for sender in self.senders):
+            raise ValueError(f"senders: set tls_port for those with {TLS}")
+        for key in ("tls", "broker"):
+            if getattr(self, f"{key}_key") and not getattr(self, f"{key}_certificate"):
+                raise ValueError(f"{key}_key: set {key}_certificate too")
+        if (self.broker_ca or self.broker_certificate) and not (self.broker_url or "rediss:").startswith(
+            "rediss:"
+        ):
+            raise ValueError("broker: with broker_ca or broker_certificate, it must start with rediss://")
+        if self.tls_certificate or self.tls_ca:
+            self.credentials.context(server=True)
+        return self
+
+    @property
+    def credentials(self) -> Credentials:
+        password = self.tls_key_password.get_secret_value() if self.tls_key_password else ""
+        return Credentials(self.tls_certificate, self.tls_key, self.tls_ca, password)
+
+    @model_validator(mode="after")
+    def _check_destinations(self) -> Self:
+        check_routes(self.routes, self.destinations)
+        self.named_in("overlays_to")
+        self.stow_tokens()
+        if any(isinstance(each, WebDestination) for each in self.named_in("commit_to")):
+            raise ValueError("commit_to: a URL cannot be asked to commit")
+        return self
+
+    @property
+    def destinations(self) -> Destinations:
+        """As routing rules name them."""
+        web = {"fhir": self.fhir_to, "webhook": self.webhook_url}
+        flags = [*map(str, self.hl7_to), *(name for name, url in web.items() if url)]
+        return {"send_to": list(map(str, self.send_to)), "flags_to": flags}
+
+    def named_in(self, key: Literal["commit_to", "overlays_to"]) -> list[Destination | WebDestination]:
+        names = {resolve(each, self.destinations["send_to"], key) for each in getattr(self, key)}
+        return [each for each in self.send_to if str(each) in names]
+
+    def stow_tokens(self) -> dict[str, str]:
+        """By URL. One server must never be shown another's token."""
+        urls = [each.url for each in self.send_to if isinstance(each, WebDestination)]
+        if not (secret := self.stow_token.get_secret_value() if self.stow_token else "") or not urls:
+            return {}
+        if len(urls) == 1 and "://" not in secret:
+            return {urls[0]: secret}
+        pairs = (entry.partition("=") for entry in secret.split())
+        tokens = {url.rstrip("/"): token for url, _, token in pairs}
+        if not (tokens.keys() <= set(urls) and all(tokens.values())):
+            raise ValueError(
+                "stow_token: write URL=TOKEN for each URL of send_to that needs one, between spaces"
+            )
+        return tokens
 
     @property
     def listen_host(self) -> str:
@@ -261,7 +383,15 @@ class Settings(BaseSettings):
 
     @property
     def broker_url(self) -> str | None:
-        return self.broker.get_secret_value() if self.broker else None
+        if not self.broker:
+            return None
+        return redis_url.completed(
+            self.broker.get_secret_value(),
+            self.broker_password,
+            ssl_ca_certs=self.broker_ca,
+            ssl_certfile=self.broker_certificate,
+            ssl_keyfile=self.broker_key,
+        )
 
 
 def load_settings(file: Path | None = None, **options: Any) -> Settings:
@@ -269,21 +399,28 @@ def load_settings(file: Path | None = None, **options: Any) -> Settings:
     file = file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
     try:
         written = tomllib.loads(file.read_text("utf-8-sig")) if file else {}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise SettingsError(f"{file} cannot be read as TOML: {error}") from None
     for key in PATHS:
         if file and isinstance(written.get(key), str):
-            written[key] = file.parent / Path(written[key]).expanduser()
+            written[key] = file.parent / _at_home(written[key])
     given = {key: value for key, value in options.items() if value is not None}
     try:
-        return Settings(**(written | EnvSettingsSource(Settings)() | given))
+        values = written | read_environment(Settings) | given
+        if strays := [
+            key for key in values if key.startswith("_") or key == "self"
+        ]:  # pydantic's own options
+            raise SettingsError(f"{strays[0]}: there is no such setting.")
+        return Settings(**values)
+    except VariableError as error:
+        raise SettingsError(str(error)) from None
     except ValidationError as error:
         raise SettingsError(" ".join(map(_explain, error.errors()))) from None
 
 
 def _explain(error: Any) -> str:
-    path = error["loc"][: 2 if error["loc"][:1] == ("priority",) else 1]
-    key = f"{'.'.join(path)}: " if path else ""
+    steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
+    key = f"{''.join(steps)[1:]}: " if error["loc"] else ""
     if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
         return f"{key}there is no such setting. The settings are {', '.join(Settings.model_fields)}."
     return f"{key}{error['msg'].removeprefix('Value error, ')}."

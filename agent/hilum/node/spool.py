@@ -4,12 +4,17 @@ import errno
 import hashlib
 import os
 import shutil
+import socket
 import time
 import uuid
+from mmap import mmap
 from pathlib import Path
 from typing import BinaryIO
 
 from hilum.node import durable
+from hilum.node.privacy import make_private
+
+RESULT_BYTES = 100e6
 
 
 class Spool:
@@ -32,7 +37,7 @@ class Spool:
         self._id = self.root / "id"
 
     def create(self, queue_kind: str) -> None:
-        self.root.mkdir(mode=0o700, exist_ok=True)
+        make_private(self.root)
         for folder in (
             self.incoming,
             self.images,
@@ -42,11 +47,11 @@ class Spool:
             self.reviews,
             self.workers,
         ):
-            folder.mkdir(exist_ok=True)
+            make_private(folder)  # in case the spool itself is another user's mount
         shutil.rmtree(self.scratch, ignore_errors=True)
         for folder in (self.scratch, self.bin):
-            folder.mkdir(exist_ok=True)
-        durable.write_whole(self.queue_kind, queue_kind)
+            make_private(folder)
+        durable.keep_current(self.queue_kind, queue_kind)
         if not self.exists():
             durable.write_whole(self._id, uuid.uuid4().hex[:12])
         durable.sync(self.root, self.root.parent, self.root.parent.parent)
@@ -64,13 +69,17 @@ class Spool:
         if self.free_bytes() - size < self._reserve:
             raise OSError(errno.ENOSPC, f"less than {self._reserve / 1e9:g} GB is free")
 
+    def has_room_for_a_result(self) -> bool:
+        return self.free_bytes() > RESULT_BYTES
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
 
-    def receive(self, encoded: bytes) -> Path:
+    def receive(self, encoded: bytes | mmap, sender: str = "") -> Path:
         """Put an object safely on disk. Its name holds its digest, which shows if the write was torn."""
         self.check_room(len(encoded))
-        path = self.incoming / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.{digest_of(encoded)}"
+        origin = sender.encode()[:64].hex()  # routing needs it after a crash too
+        path = self.incoming / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}_{origin}.{digest_of(encoded)}"
         try:
             with path.open("xb") as file:
                 file.write(encoded)
@@ -101,12 +110,33 @@ class Spool:
                 path.unlink(missing_ok=True)
         return durable.create_held(self.workers / uuid.uuid4().hex, description)
 
+    def is_warm(self, pid: int) -> bool:
+        """Whether a process on this machine is among the warm workers."""
+        return any(each.startswith(f"{worker_name(pid)} ") for each in self.warm_workers())
+
     def warm_workers(self) -> list[str]:
         return [path.read_text() for path in durable.visible(self.workers) if durable.is_held(path)]
 
 
-def digest_of(encoded: bytes) -> str:
+def give_back(claim: BinaryIO) -> None:
+    """Say that the series is not to blame if no result comes. The mark is a hole, so it fits a full disk."""
+    claim.truncate(1)
+
+
+def is_given_back(claim: Path) -> bool:
+    return claim.stat().st_size > 0
+
+
+def worker_name(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}"
+
+
+def digest_of(encoded: bytes | mmap) -> str:
     return hashlib.sha256(encoded).hexdigest()[:32]
+
+
+def sender_in(incoming: Path) -> str:
+    return bytes.fromhex(incoming.stem.partition("_")[2]).decode(errors="ignore")
 
 
 def digest_in(incoming: Path) -> str:
