@@ -49,11 +49,7 @@ function scatter(points) {
 }
 
 function statistics(title, meaning, measure, rows) {
-  const row = ({ name, value, n }) => [
-    sentence(name),
-    value == null ? "too few" : number(value, 2),
-    number(n),
-  ];
+  const row = ({ name, value, n }) => [sentence(name), number(value, 2), number(n)];
   return card(title, h("small", meaning), table(["Of", `#${measure}`, "#Studies"], rows.map(row)));
 }
 
@@ -86,7 +82,8 @@ export function openAgreement(root, signal) {
       ),
       h(
         "p.quiet",
-        "Readers start from the automatic result, so these figures are higher than a blind reading would give.",
+        "A dash is a figure that is undefined, as with too few studies. " +
+          "Readers start from the automatic result, so these figures are higher than a blind reading would give.",
       ),
     );
   };

@@ -46,9 +46,8 @@ function operation(path, method, { summary, description, parameters = [], reques
       "summary",
       h("b.method", { class: method }, method.toUpperCase()),
       h("code", path),
-      h("span.quiet", summary),
+      h("span.quiet", prose(description ?? summary)),
     ),
-    description && h("p", prose(description)),
     fields(parameters.map((each) => [each.name, each.schema ?? {}, each.required, each.description])),
     requestBody && h("p", "Takes ", h("code", contentOf(requestBody.content))),
     answers.map(([status, answer]) =>

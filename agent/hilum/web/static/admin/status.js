@@ -29,7 +29,7 @@ export function openStatus(root, signal) {
     const { ok, detail } = await api
       .post("/echo", { destination })
       .catch(({ message }) => ({ detail: message }));
-    echoes.set(destination, [tag(ok ? "Answers" : "No answer", ok ? "info" : "bad"), h("small", detail)]);
+    echoes.set(destination, [tag(ok ? "Answers" : "Fails", ok ? "info" : "bad"), h("small", detail)]);
     show(status);
   }
 

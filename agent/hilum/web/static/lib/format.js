@@ -24,7 +24,9 @@ const two = (value) => String(value).padStart(2, "0");
 export const number = (value, digits = 0) =>
   value == null
     ? "–"
-    : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+    : value
+        .toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })
+        .replace("-", "−");
 
 export const percent = (value) => (value == null ? "–" : `${number(value, 1)}%`);
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
@@ -60,7 +62,10 @@ export function personName(name) {
   return joined(...scripts) || "No name";
 }
 
-export function birth(date) {
+function birth(date) {
   const [, year, month, day] = /^(\d{4})-?(0[1-9]|1[0-2])-?(\d\d)$/.exec(date) ?? [];
   return date && `born ${year ? `${Number(day)} ${MONTHS[month - 1]} ${year}` : date}`;
 }
+
+export const patientLine = ({ patient_id: id, sex, birth_date: born }) =>
+  joined(id || "No ID", { F: "female", M: "male" }[sex], birth(born));

@@ -7,7 +7,9 @@ import { button } from "../lib/widgets.js";
 
 /** Who changed what between two states of a study. */
 function difference(before, now) {
-  const since = Math.max(0, ...before.reviews.map((review) => review.at));
+  // Without a version, its latest review had not been carried out yet.
+  const known = before.version ? before.reviews : [before.summary.review];
+  const since = Math.max(0, ...known.map((review) => review?.at ?? 0));
   const said = ({ reader, verdict, at, comment }) =>
     `${reader} ${verdict} ${verdict === "corrected" ? "the masks" : "the result"} at ${clock(at)}` +
     (comment ? ` (“${comment}”).` : ".");

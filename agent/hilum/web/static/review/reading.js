@@ -82,7 +82,8 @@ export class Reading extends EventTarget {
       if (this.#signal.aborted || this.study.result !== study.result) return;
       this.#next = stack;
     }
-    if (isNew && this.#next && (this.current || !(this.hasStrokes || this.tools.busy))) this.#advance();
+    const held = this.hasStrokes || this.tools.busy || (this.sent && !study.version);
+    if (isNew && this.#next && (this.current || !held)) this.#advance();
     else if (study.version && study.result === this.viewer.stack?.result && !this.sent) this.seen = study;
     this.#changed();
   }

@@ -124,10 +124,7 @@ export class Tools extends EventTarget {
     const types = {
       "aria-label": "The brush's type",
       title: `By density, what is above ${CONSOLIDATION_HU} HU becomes consolidation. Key T`,
-      onchange: ({ target }) => {
-        this.#set({ tool: "brush", type: target.value });
-        target.blur(); // or the arrow keys would change it, and not the slice
-      },
+      onchange: ({ target }) => this.#set({ tool: "brush", type: target.value }),
     };
     const size = {
       type: "range",
@@ -136,7 +133,6 @@ export class Tools extends EventTarget {
       "aria-label": "Diameter in mm",
       "data-own-keys": true,
       oninput: ({ target }) => this.#set({ diameter: target.valueAsNumber }),
-      onpointerup: ({ target }) => target.blur(),
     };
     this.element.hidden = !this.active;
     render(

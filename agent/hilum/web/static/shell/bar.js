@@ -34,7 +34,11 @@ async function logOut() {
 
 export function showBar() {
   const link = (route) =>
-    h("a", { href: route.href, "aria-current": route === currentRoute() ? "page" : null }, route.title);
+    h(
+      "a",
+      { href: route.href, "aria-current": route.href === (currentRoute()?.href ?? "#/") ? "page" : null },
+      route.title,
+    );
   render(
     document.getElementById("bar"),
     h("a.brand", { href: "#/" }, h("img", { src: "/static/icon.svg", alt: "" }), "Hilum"),

@@ -1,9 +1,9 @@
 // Whose study it is, and what a reader must know before looking at it.
 
 import { h } from "../lib/dom.js";
-import { birth, joined, moment, personName, sentence } from "../lib/format.js";
-import { priorityBadge, tag } from "../lib/widgets.js";
-import { flagTag, stateTag } from "../worklist/rows.js";
+import { moment, patientLine, personName } from "../lib/format.js";
+import { priorityBadge } from "../lib/widgets.js";
+import { statusTags } from "../worklist/rows.js";
 
 const ABSENCES = {
   under_way: "This study is under way",
@@ -12,7 +12,6 @@ const ABSENCES = {
 };
 
 export function header(study) {
-  const { review } = study;
   const item = (name, value) => value && h("div", h("dt", name), h("dd", h("bdi", value)));
   return [
     h(
@@ -24,23 +23,12 @@ export function header(study) {
     h("h1", h("bdi", personName(study.patient_name))),
     h(
       "dl",
-      item("Patient", joined(study.patient_id || "No ID", study.sex, birth(study.birth_date))),
+      item("Patient", patientLine(study)),
       item("Accession", study.accession_number || "None"),
       item("Scanned", moment(study.studied_at)),
       item("Series", study.description),
     ),
-    h(
-      ".tags",
-      stateTag(study),
-      study.trouble && study.state !== "failed" && tag("In trouble", "bad"),
-      flagTag(study),
-      study.fetched && tag("Fetched as a prior"),
-      review &&
-        tag(
-          `${sentence(review.verdict)} by ${review.reader}`,
-          review.verdict === "rejected" ? "odd" : "info",
-        ),
-    ),
+    statusTags(study),
   ];
 }
 

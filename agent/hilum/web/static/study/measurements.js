@@ -52,6 +52,19 @@ function lobeTable({ lungs, lobes }, segments) {
   return h("table.lobes", h("thead", h("tr", headings)), h("tbody", rows));
 }
 
+function densities({ hu_bands: bands, opacity_ml: ml }) {
+  if (!ml) return null;
+  const most = Math.max(...Object.values(bands)) || 1;
+  const column = ([band, share], index) =>
+    h(
+      "li",
+      { title: `${band} HU: ${number(share, 2)}% of the lungs` },
+      h("i", { style: { height: `${(100 * share) / most}%` } }),
+      index > 0 && h("span", band.split(" ")[0].replace("-", "−")),
+    );
+  return h(".densities", h("small", "Opacity by density, HU"), h("ul", Object.entries(bands).map(column)));
+}
+
 export function measurements(study, segments) {
   const { summary } = study;
   const kind = (name, text, ml) => h("li", h("i.dot", { class: name }), text, h("b", `${number(ml)} ml`));
@@ -75,5 +88,6 @@ export function measurements(study, segments) {
       "small",
       joined(count(summary.lesion_count, "lesion"), `mean lung density ${number(summary.mean_hu)} HU`),
     ),
+    densities(summary),
   ];
 }

@@ -16,12 +16,21 @@ import { absence, header, warnings } from "./header.js";
 import { measurements } from "./measurements.js";
 import { records } from "./records.js";
 
+/** After a choice with the mouse, the arrow keys must change the slice, and not that choice. */
+function returnKeysAfterChoice(root) {
+  let byMouse = false;
+  root.onpointerdown = () => (byMouse = true);
+  root.onkeydown = () => (byMouse = false);
+  root.onchange = ({ target }) => byMouse && target.matches("select, [data-own-keys]") && target.blur();
+}
+
 export function openStudy(root, signal, id) {
   const reading = new Reading(id, signal);
   const { viewer, tools } = reading;
   const review = session.may("reviewer") ? new ReviewForm(reading, signal) : null;
   const help = () => showKeys({ Viewer: VIEWER_KEYS, ...(review && { Correcting: TOOL_KEYS }) });
   attachGestures(viewer);
+  returnKeysAfterChoice(root);
 
   const head = h(".study-head");
   const figures = h(".figures", { tabindex: 0 });
@@ -47,9 +56,10 @@ export function openStudy(root, signal, id) {
     render(alerts, notices(reading), analysed && warnings(study));
     render(figures, analysed && measurements(study, viewer.stack?.geometry.segments ?? []));
     render(right, analysed && findings(study.summary), records(study));
-    render(instead, !viewer.stack && (analysed ? empty("Loading the images…") : absence(study)));
-    stage.hidden = !viewer.stack;
-    root.classList.toggle("imageless", !analysed && !viewer.stack);
+    const viewing = viewer.stack && (analysed || reading.hasStrokes);
+    render(instead, !viewing && (analysed ? empty("Loading the images…") : absence(study)));
+    stage.hidden = !viewing;
+    root.classList.toggle("imageless", !analysed && !viewing);
     root.classList.toggle("outdated", reading.awaited);
     review?.show();
   }

@@ -5,8 +5,9 @@ import { LABELS, count, joined, moment, sentence } from "../lib/format.js";
 import { facts, tag } from "../lib/widgets.js";
 
 const FILES = {
-  "key.png": "Key image",
-  "key.dcm": "Key image, DICOM",
+  "key.png": "PNG",
+  "key.dcm": "Key image",
+  "report.pdf": "PDF",
   "seg.dcm": "SEG",
   "sr.dcm": "SR",
   "result.json": "JSON",

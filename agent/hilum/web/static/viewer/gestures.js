@@ -6,6 +6,9 @@ export function attachGestures(viewer) {
   const { screen, camera } = viewer;
   let drag = null;
   let scrolled = 0;
+  // A notice that appears in mid-stroke moves the image under the pen, which must not draw a line.
+  let boxAtPress;
+  const boxNow = () => JSON.stringify(screen.getBoundingClientRect());
 
   function pointOf(event) {
     const box = screen.getBoundingClientRect();
@@ -35,6 +38,7 @@ export function attachGestures(viewer) {
     event.preventDefault();
     document.getElementById("page").focus(); // keys go to the viewer again after a comment
     screen.setPointerCapture(event.pointerId);
+    boxAtPress = boxNow();
     const point = pointOf(event);
     if (event.button === 2) drag = adjustWindow(point);
     else if (event.button === 0 && viewer.tool && !event.shiftKey) drag = viewer.tool.press(point);
@@ -42,14 +46,12 @@ export function attachGestures(viewer) {
   };
   screen.onpointermove = (event) => {
     if (!event.isPrimary) return;
+    if (drag && boxNow() !== boxAtPress) drag = null;
     const steps = event.getCoalescedEvents?.() ?? [];
     for (const each of steps.length ? steps : [event]) drag?.move(pointOf(each));
     viewer.hover(pointOf(event));
   };
-  screen.onlostpointercapture = () => {
-    drag?.end?.();
-    drag = null;
-  };
+  screen.onlostpointercapture = () => (drag = null);
   screen.onpointerleave = () => viewer.hover(null);
   screen.oncontextmenu = (event) => event.preventDefault();
 

@@ -32,7 +32,7 @@ export class Slider {
 
   show(z, edited) {
     this.input.value = z;
-    this.input.setAttribute("aria-valuetext", `${z + 1} of ${this.#slices}`);
+    this.input.setAttribute("aria-valuetext", `${this.#slices - z} of ${this.#slices}`);
     const mark = (each) => svg("rect", { x: 86, width: 14, y: this.#slices - 1.5 - each, height: 1 });
     render(this.#marks, edited.map(mark));
   }

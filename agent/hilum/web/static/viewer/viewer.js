@@ -170,13 +170,13 @@ export class Viewer extends EventTarget {
     const { slices, numbers, spacing } = this.stack.geometry;
     const { width, level } = this.look.window;
     const place = shown && [
-      h("b", `Slice ${shown.z + 1} of ${slices}`),
+      h("b", `Slice ${slices - shown.z} of ${slices}`),
       h(
         "div",
         joined(numbers[shown.z] != null && `Image ${numbers[shown.z]}`, `${number(spacing[0], 2)} mm apart`),
       ),
     ];
-    const wait = this.#fault ? `Slice ${this.z + 1} is not shown. ${this.#fault}` : "Loading…";
+    const wait = this.#fault ? `Slice ${slices - this.z} is not shown. ${this.#fault}` : "Loading…";
     render(
       this.#notes,
       h(".place", place),

@@ -92,7 +92,11 @@ export function openWorklist(root, signal) {
         button("Previous", () => turn(-1), { disabled: !filters.offset }),
         button("Next", () => turn(1), { disabled: last >= total }),
       ],
-      h("span.quiet", filters.view === "open" ? "By priority, then by waiting time." : "The newest first.", " Routine does not mean normal."),
+      h(
+        "span.quiet",
+        filters.view === "open" ? "By priority, then by waiting time." : "The newest first.",
+        " Routine does not mean normal.",
+      ),
       button("Keys", help, { class: "bare" }),
     );
     if (lastOpened)

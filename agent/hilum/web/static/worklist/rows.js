@@ -1,22 +1,38 @@
 // The worklist's table.
 
 import { h } from "../lib/dom.js";
-import { STATES, birth, duration, joined, moment, percent, personName, sentence } from "../lib/format.js";
+import {
+  STATES,
+  duration,
+  joined,
+  moment,
+  patientLine,
+  percent,
+  personName,
+  sentence,
+} from "../lib/format.js";
 import { priorityBadge, tag } from "../lib/widgets.js";
 
 const COLUMNS = ["Priority", "Image", "Patient", "Waiting", "Opacity", "Findings", "Status"];
 const FLAG_TONES = { held: "warn", failed: "bad", pending: "info" };
 const STATE_TONES = { under_way: "info", declined: "odd", failed: "bad" };
 
-export const stateTag = ({ state }) => state !== "analysed" && tag(STATES[state], STATE_TONES[state]);
-
-export const flagTag = ({ flag }) =>
-  flag && flag.state !== "none" && tag(`Flag ${flag.state}`, FLAG_TONES[flag.state]);
+export function statusTags({ state, trouble, flag, fetched, review }) {
+  return h(
+    ".tags",
+    state !== "analysed" && tag(STATES[state], STATE_TONES[state]),
+    trouble && state !== "failed" && tag("In trouble", "bad"),
+    flag && flag.state !== "none" && tag(`Flag ${flag.state}`, FLAG_TONES[flag.state]),
+    fetched && tag("Fetched as a prior"),
+    review &&
+      tag(`${sentence(review.verdict)} by ${review.reader}`, review.verdict === "rejected" ? "odd" : "info"),
+  );
+}
 
 function thumbnail({ result, opacity_percent: opacity }) {
   if (result == null || opacity == null) return h(".thumbnail");
   const src = `/api/results/${result}/thumbnail`;
-  return h(".thumbnail", h("img", { src, alt: "", loading: "lazy" }));
+  return h(".thumbnail", h("img", { alt: "", loading: "lazy", fetchpriority: "low", src }));
 }
 
 function opacity({ opacity_percent: share, change }) {
@@ -39,18 +55,7 @@ function findings(study) {
 function status(study) {
   const { review, flag } = study;
   return [
-    h(
-      ".tags",
-      stateTag(study),
-      study.trouble && study.state !== "failed" && tag("In trouble", "bad"),
-      flagTag(study),
-      study.fetched && tag("Fetched as a prior"),
-      review &&
-        tag(
-          `${sentence(review.verdict)} by ${review.reader}`,
-          review.verdict === "rejected" ? "odd" : "info",
-        ),
-    ),
+    statusTags(study),
     flag?.reason && h("small", flag.reason),
     study.state === "analysed" && !review && !study.fetched && h("small", "Not reviewed"),
   ];
@@ -70,13 +75,14 @@ function row(study, now) {
     h(
       "td",
       h("a.patient", { href }, h("bdi", personName(study.patient_name))),
-      h("small", joined(study.patient_id || "No ID", study.sex, birth(study.birth_date))),
+      h("small", patientLine(study)),
       h("small", joined(study.accession_number, study.description)),
     ),
     h(
       "td",
+      { title: `Received ${moment(study.received_at)}` },
       h("span", waits ? duration(now - study.received_at) : "–"),
-      h("small", moment(study.received_at)),
+      study.studied_at != null && h("small", `Scan of ${moment(study.studied_at).split(",")[0]}`),
     ),
     h("td", opacity(study)),
     h("td", findings(study)),
