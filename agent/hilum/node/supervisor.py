@@ -18,7 +18,7 @@ DRAIN_SECONDS = 20
 
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
-        choices = settings.model_dump(mode="json", include={"data", "segmenter", "device"})
+        choices = settings.model_dump(mode="json", include={"data", "segmenter", "device", "log_format"})
         self._briefing = json.dumps(choices | {"broker": settings.broker_url})
         self.process: subprocess.Popen[bytes] | None = None
         self._started_at = 0.0

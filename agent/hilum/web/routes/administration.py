@@ -54,7 +54,7 @@ def _destination(session: Session, name: str, kind: str) -> Destination:
         .where(ours, DeliveryRow.state.in_(states))
         .group_by(DeliveryRow.state)
     )
-    counts = dict(session.execute(owed))
+    counts = dict(session.execute(owed).all())
     newest = select(DeliveryRow.delivered_at).where(ours).order_by(DeliveryRow.id.desc())
     error = select(DeliveryRow.error).where(
         ours, DeliveryRow.state.in_(overview.OWING), DeliveryRow.error.is_not(None)
