@@ -46,7 +46,7 @@ class Coordinator:
         job_ended = self._watcher.step()
         if job_ended or self.intake.sender_left or time.time() >= self._look_at:
             self._look()
-        return WATCH_SECONDS if any(self._spool.jobs.iterdir()) else self._look_at - time.time()
+        return WATCH_SECONDS if any(self._spool.jobs.glob("*.json")) else self._look_at - time.time()
 
     def _look(self) -> None:
         self.intake.step()

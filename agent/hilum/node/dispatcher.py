@@ -10,7 +10,7 @@ from redis import RedisError
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
-from hilum.node import durable, jobs
+from hilum.node import durable, jobs, routing
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
 from hilum.node.settings import Settings
@@ -21,8 +21,7 @@ from hilum.node.tables import ACTIVE, JobRow, ReviewRow, SeriesRow
 log = logging.getLogger(__name__)
 
 RESEND_SECONDS = 3.0
-RESULT_BYTES = 100e6
-REVIEW, NEW, REPEAT, OLD = range(4)
+URGENT, REVIEW, NEW, REPEAT, OLD = range(5)
 _LOADS = joinedload(JobRow.series).joinedload(SeriesRow.study), joinedload(JobRow.predecessor)
 
 
@@ -33,7 +32,7 @@ class Dispatcher:
         self._spool = spool
         self._broker = broker
         self._sent_at: dict[str, float] = {}
-        self._reachable = True
+        self._reachable = self._roomy = True
 
     def step(self) -> float:
         now = time.time()
@@ -41,10 +40,7 @@ class Dispatcher:
         with self._ledger.read() as session:
             active = session.scalars(select(JobRow).where(JobRow.state.in_(ACTIVE)).options(*_LOADS)).all()
             unclaimed = [job for job in active if job.name not in claimed and job.due_at <= now]
-            roomy = (
-                not unclaimed or self._spool.free_bytes() > RESULT_BYTES
-            )  # or each try would count as a crash
-            waiting = self._next(unclaimed, running=len(claimed)) if roomy else []
+            waiting = self._next(unclaimed, running=len(claimed)) if unclaimed and self._has_room() else []
             ordered = {order.stem for order in self._spool.jobs.glob("*.json")}
             for name in ordered - {job.name for job in active}:
                 self._spool.order(name).unlink(missing_ok=True)  # which also stops a worker that has it
@@ -60,6 +56,12 @@ class Dispatcher:
                 log.error("The broker cannot be reached, so jobs wait in the ledger: %s", error)
             self._reachable = False
         return 0.5
+
+    def _has_room(self) -> bool:
+        had, self._roomy = self._roomy, self._spool.has_room_for_a_result()
+        if had and not self._roomy:
+            log.error("The disk has no room for a result, so jobs wait in the ledger")
+        return self._roomy
 
     def _next(self, unclaimed: list[JobRow], running: int) -> list[JobRow]:
         """The broker gets only what the workers are about to take, so that the order is decided here.
@@ -100,6 +102,7 @@ class Dispatcher:
             review = session.get_one(ReviewRow, job.review_id)
             order["review"] = {name: getattr(review, name) for name in ("verdict", "reader", "at", "masks")}
         order["setup"] = shelve(self._settings.setup(), self._spool)
+        order["plugins"] = routing.recorded(job.series).plugins
         order["pdf"] = self._settings.pdf
         if (earlier := job.predecessor) and earlier.outcome:
             dicom = earlier.outcome["dicom"]
@@ -116,4 +119,6 @@ def _precedence(job: JobRow) -> int:
         return REVIEW
     if study.fetched_until or study.pulled:
         return OLD
-    return REPEAT if earlier and (earlier.inputs, earlier.prior) == (job.inputs, job.prior) else NEW
+    if earlier and (earlier.inputs, earlier.prior) == (job.inputs, job.prior):
+        return REPEAT
+    return URGENT if (job.series.route or {}).get("urgent") else NEW

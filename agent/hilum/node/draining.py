@@ -6,6 +6,7 @@ from collections.abc import Callable
 from sqlalchemy import select
 
 from hilum.node import durable
+from hilum.node.intake import Intake
 from hilum.node.ledger import Ledger
 from hilum.node.spool import Spool
 from hilum.node.tables import DeliveryRow, DeliveryState, StudyRow
@@ -19,9 +20,9 @@ def wait_until(condition: Callable[[], bool]) -> None:
         time.sleep(0.05)
 
 
-def is_drained(ledger: Ledger, spool: Spool) -> bool:
+def is_drained(ledger: Ledger, spool: Spool, intake: Intake) -> bool:
     """Every image is entered, and every finished result published and offered to its destinations."""
-    if any(spool.incoming.iterdir()) or not all(map(durable.is_held, durable.visible(spool.claims))):
+    if intake.events or not all(map(durable.is_held, durable.visible(spool.claims))):
         return False
     due = select(StudyRow.id).where(StudyRow.due_at <= time.time())
     untried = select(DeliveryRow.id).filter_by(state=DeliveryState.PENDING, attempts=0)

@@ -46,6 +46,12 @@ def write_whole(path: Path, content: str | bytes) -> None:
         scratch.unlink(missing_ok=True)
 
 
+def keep_current(path: Path, text: str) -> None:
+    """Writes only a change, so that a node can start on a full disk."""
+    if not (path.exists() and path.read_bytes() == text.encode()):
+        write_whole(path, text)
+
+
 def create_held(path: Path, text: str = "") -> BinaryIO | None:
     """Create a file that is locked from the moment it appears. None if it exists already."""
     scratch = scratch_name(path)
@@ -55,9 +61,11 @@ def create_held(path: Path, text: str = "") -> BinaryIO | None:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.write(text.encode())
         path.hardlink_to(scratch)
-    except FileExistsError:
+    except OSError as error:
         file.close()
-        return None
+        if isinstance(error, FileExistsError):
+            return None
+        raise
     finally:
         scratch.unlink()
     return file

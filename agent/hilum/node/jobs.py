@@ -15,12 +15,14 @@ from sqlalchemy.orm import Session
 from hilum.node import durable
 from hilum.node.ledger import Ledger
 from hilum.node.loop import back_off
-from hilum.node.spool import Spool, digest_of
+from hilum.node.spool import Spool, digest_of, is_given_back
 from hilum.node.tables import ACTIVE, InstanceRow, JobRow, JobState, SeriesRow, SeriesState
 
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
+MAX_OUTAGES = 20  # a series can take the node down too, as when their container runs out of memory
+GIVEN_BACK_SECONDS = 2
 OUTCOME = (
     *("priority", "priority_reasons", "opacity_percent", "ground_glass_ml", "consolidation_ml", "findings"),
     *("warnings", "doubtful", "reach", "review", "dicom", "seconds"),
@@ -104,6 +106,7 @@ class Watcher:
         self._ledger = ledger
         self._spool = spool
         self._running: set[str] = set()
+        self._orphans = {claim for claim in durable.visible(spool.claims) if not durable.is_held(claim)}
 
     def step(self) -> bool:
         """Whether a job ended."""
@@ -126,11 +129,7 @@ class Watcher:
                 try:
                     _finish(job, (spool.results / name / "result.json").read_text("utf-8"))
                 except FileNotFoundError, ValueError:
-                    error = spool.error(name)
-                    _lose(
-                        job,
-                        error.read_text("utf-8") if error.exists() else "its worker died or ran out of time",
-                    )
+                    self._account_for(job, claim)
                 look_again(job.series)
             unwanted = job is not None and job.outcome is None
         for folder in (spool.results / f".{name}", *([spool.results / name] if unwanted else [])):
@@ -138,6 +137,21 @@ class Watcher:
         for path in (spool.order(name), spool.error(name), claim):
             path.unlink(missing_ok=True)
         self._running.discard(name)
+        self._orphans.discard(claim)
+
+    def _account_for(self, job: JobRow, claim: Path) -> None:
+        """An attempt without a result counts against its series, unless something else explains it."""
+        if (error := self._spool.error(job.name)).exists():
+            _lose(job, error.read_text("utf-8"))
+        elif is_given_back(claim):
+            log.warning("Series %d: its worker was stopped, or had no room for the result", job.series_id)
+            job.state, job.due_at = JobState.QUEUED, time.time() + GIVEN_BACK_SECONDS
+            job.attempts -= 1
+        elif claim in self._orphans:
+            job.outages = (job.outages or 0) + 1
+            _lose(job, "the node went down")
+        else:
+            _lose(job, "its worker died or ran out of time")
 
 
 def _start(session: Session, name: str) -> JobRow | None:
@@ -157,11 +171,11 @@ def _finish(job: JobRow, result: str) -> None:
 
 
 def _lose(job: JobRow, cause: str) -> None:
-    log.warning(
-        "Series %d: attempt %d of %d ended without a result", job.series_id, job.attempts, MAX_ATTEMPTS
-    )
-    if job.attempts < MAX_ATTEMPTS:
-        job.state, job.due_at = JobState.QUEUED, time.time() + back_off(job.attempts, 60)
+    log.warning("Series %d: attempt %d ended without a result", job.series_id, job.attempts)
+    outages = job.outages or 0
+    crashes = job.attempts - outages
+    if crashes < MAX_ATTEMPTS and outages < MAX_OUTAGES:
+        job.state, job.due_at = JobState.QUEUED, time.time() + back_off(crashes, 60)
     else:
         job.state, job.finished_at = JobState.FAILED, time.time()
     job.reason = f"The analysis broke off {job.attempts} times, last because {cause}."

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, create_engine, event
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 FILE_NAME = "ledger.sqlite"
@@ -48,12 +49,14 @@ class Ledger:
         self.path.touch(mode=0o600)
         options = config.Config()
         options.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        with self.write() as session:
-            options.attributes["connection"] = session.connection()
-            try:
+        try:
+            with self.write() as session:
+                options.attributes["connection"] = session.connection()
                 command.upgrade(options, revision)
-            except util.CommandError as error:
-                raise LedgerError(f"{self.path} was written by a newer Hilum: {error}") from None
+        except util.CommandError as error:
+            raise LedgerError(f"{self.path} was written by a newer Hilum: {error}") from None
+        except OperationalError as error:
+            raise LedgerError(f"{self.path} cannot be written: {error.orig}. Is its disk full?") from None
 
     @contextmanager
     def read(self) -> Iterator[Session]:

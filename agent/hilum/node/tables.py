@@ -32,6 +32,13 @@ class DeliveryState(StrEnum):
     DELIVERED = "delivered"
     FAILED = "failed"
     HELD = "held"  # a flag that no worklist could file
+    REPLACED = "replaced"  # the destination does not store its kind, and gets something else
+
+
+class Commitment(StrEnum):
+    DUE = "due"  # the destination has stored the object
+    ASKED = "asked"
+    GIVEN = "given"
 
 
 ACTIVE = (JobState.QUEUED, JobState.RUNNING)
@@ -71,6 +78,8 @@ class SeriesRow(Table):
     number: Mapped[str]
     description: Mapped[str]
     sender: Mapped[str]
+    pressed: Mapped[bool | None]  # it came with the C-STORE priority HIGH
+    route: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # what routing decided
     first_at: Mapped[float]
     last_at: Mapped[float] = mapped_column(index=True)
     associations: Mapped[int] = mapped_column(default=0)  # those that followed one another
@@ -109,11 +118,12 @@ class JobRow(Table):
     predecessor_id: Mapped[int | None] = mapped_column(ForeignKey("job.id"))
     state: Mapped[str] = mapped_column(index=True)
     attempts: Mapped[int] = mapped_column(default=0)
+    outages: Mapped[int | None]  # those of its attempts that ended with the node
     queued_at: Mapped[float]
     due_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
-    published_at: Mapped[float | None]
+    published_at: Mapped[float | None] = mapped_column(index=True)
     removed: Mapped[bool | None]  # its DICOM objects, by retention
     reason: Mapped[str | None]
     outcome: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # part of its result.json
@@ -137,9 +147,11 @@ class DeliveryRow(Table):
     attempts: Mapped[int] = mapped_column(default=0)
     refusals: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float]
-    delivered_at: Mapped[float | None]
+    delivered_at: Mapped[float | None] = mapped_column(index=True)
     error: Mapped[str | None]
     body: Mapped[bytes | None] = mapped_column(deferred=True)  # a flag, as every try sends it
+    commitment: Mapped[str | None]
+    transactions: Mapped[str | None]  # the UID of each request to commit, between spaces
 
     job: Mapped[JobRow] = relationship(back_populates="deliveries")
 

@@ -1,20 +1,20 @@
 """A worker process: warm up, then take jobs. It touches the broker and the spool, and nothing else."""
 
+import errno
 import faulthandler
 import json
 import logging
 import os
 import re
 import shutil
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NoReturn
 
 from celery import signals
 
@@ -23,7 +23,7 @@ from hilum.analysis.pipeline import analyse, examine
 from hilum.analysis.priority import Priority
 from hilum.analysis.result import Result
 from hilum.analysis.review import Review, Verdict
-from hilum.bundles.roster import roster
+from hilum.bundles.roster import narrowed, roster
 from hilum.imaging.header import read_header
 from hilum.imaging.series import DicomSeries
 from hilum.lifeline import end_with_parent
@@ -31,7 +31,7 @@ from hilum.node import cohort_jobs, durable
 from hilum.node.broker import EXTRACT_TASK, TASK, TIME_LIMIT_SECONDS, Broker, queue_kind
 from hilum.node.logs import configure_logging
 from hilum.node.shelf import unshelve
-from hilum.node.spool import Spool
+from hilum.node.spool import Spool, give_back, worker_name
 from hilum.node.warm_up import warm_up
 from hilum.reporting.edition import Predecessor
 from hilum.reporting.outputs import write_outputs
@@ -42,26 +42,69 @@ JOB_NAME = re.compile(r"[0-9a-f]{32}")
 
 Analyser = Callable[..., Result]
 
+_in_hand: list[BinaryIO] = []  # the claim, for the handler of a stop
+
 
 class WithdrawnError(Exception):
     """The node no longer wants the job, since more images came."""
 
 
-def perform(spool: Spool, job: str, run: Analyser) -> None:
-    """Messages may repeat: the claim lets one worker through, and a result is made only once."""
+def perform(spool: Spool, job: str, run: Analyser) -> bool:
+    """Whether all went well, as far as the worker's own health goes.
+
+    Messages may repeat: the claim lets one worker through, and a result is made only once.
+    """
     if not JOB_NAME.fullmatch(job) or not spool.order(job).exists():
-        return
+        return True
     if (claim := durable.create_held(spool.claims / job)) is None:
-        return
+        return True
+    _in_hand[:] = [claim]
     with claim, _time_limit():
+        order: dict[str, Any] = {}
         try:
             if not (spool.results / job).exists():
-                _produce(spool, job, run)
-        except WithdrawnError:
-            pass
+                order = json.loads(spool.order(job).read_text("utf-8"))
+                _produce(spool, job, order, run)
         except Exception as error:
-            log.exception("The analysis broke off")
-            durable.write_whole(spool.error(job), f"of {type(error).__name__}: {error}"[:500])
+            blameless = isinstance(error, WithdrawnError) or _is_for_want_of_room(error)
+            shutil.rmtree(spool.results / f".{job}", ignore_errors=True)
+            if blameless or not spool.order(job).exists():
+                give_back(claim)
+                return True
+            if "series" in order:
+                log.exception("Series %d: the analysis broke off", order["series"])
+            else:
+                log.exception("A job's order cannot be read")
+            with suppress(OSError):
+                durable.write_whole(spool.error(job), f"of {type(error).__name__}: {error}"[:500])
+            return False
+        finally:
+            _in_hand.clear()
+    return True
+
+
+def _is_for_want_of_room(error: BaseException | None) -> bool:
+    """pydicom raises a new error, without the number, from the system's."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    return error is not None and _is_for_want_of_room(error.__cause__ or error.__context__)
+
+
+@signals.worker_shutting_down.connect  # type: ignore[untyped-decorator]
+def _excuse_the_series(**_: object) -> None:
+    """A worker that is asked to stop is killed if its study takes too long."""
+    for claim in _in_hand:
+        give_back(claim)
+
+
+def _end_if_unfit(segmenter: str, device: str) -> None:
+    """After some faults, as of a GPU, a process fails at everything, and would use up every job's tries."""
+    try:
+        with _time_limit():
+            warm_up(segmenter, device, ())
+    except Exception:
+        log.exception("The worker can no longer analyse the synthetic chest, and ends")
+        os._exit(1)  # Celery would catch anything gentler
 
 
 @contextmanager
@@ -74,23 +117,25 @@ def _time_limit() -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _produce(spool: Spool, job: str, run: Analyser) -> None:
+def _produce(spool: Spool, job: str, order: dict[str, Any], run: Analyser) -> None:
     def check_wanted(_stage: str) -> None:
         if not spool.order(job).exists():
             raise WithdrawnError
 
-    order = json.loads(spool.order(job).read_text("utf-8"))
     series = DicomSeries(read_header(spool.image(order["series"], digest)) for digest in order["images"])
     setup = unshelve(order.get("setup", {}), spool)
+    plugins, left_out = narrowed(setup, order.get("plugins"))
     result = run(
         series,
-        plugins=roster(setup),
+        plugins=plugins,
         rule=setup.priority,
         clinical=order.get("clinical"),
         prior=Prior(**order["prior"]) if order.get("prior") else None,
         review=_review(spool, **order["review"]) if "review" in order else None,
         progress=check_wanted,
     )
+    if result.analysis and left_out:
+        result = replace(result, analysis=replace(result.analysis, left_out=left_out))
     if result.analysis and "floor" in order:
         result = replace(result, analysis=replace(result.analysis, floor=Priority(order["floor"])))
     check_wanted("encode")
@@ -112,7 +157,7 @@ def main() -> None:
     """The supervisor writes the settings to standard input, which keeps a password off the command line."""
     settings = json.loads(sys.stdin.readline())
     end_with_parent()
-    configure_logging()
+    configure_logging(settings.get("log_format", "text"))
     data, segmenter, device = Path(settings["data"]), settings["segmenter"], settings["device"]
     spool = Spool(data)
     try:
@@ -120,31 +165,43 @@ def main() -> None:
             known = spool.setup.exists() and unshelve(json.loads(spool.setup.read_text("utf-8")), spool)
             description = warm_up(segmenter, device, roster(known) if known else ())[1]
     except ValueError as error:
-        sys.exit(f"The worker cannot start. {error}")
+        _give_up(str(error))
     if not spool.exists():
         log.warning("No node has made a spool in %s yet. Is --data right? The worker waits", data)
     while not spool.exists():
         time.sleep(0.5)
 
     if (kind := spool.queue_kind.read_text()) != queue_kind(settings["broker"]):
-        sys.exit(f"The worker cannot start. The node's queue is {kind}: give the worker the same --broker.")
+        _give_up(f"The node's queue is {kind}: give the worker the same --broker.")
     _take_jobs(Broker(data, settings["broker"]), spool, description, segmenter=segmenter, device=device)
 
 
+def _give_up(cause: str) -> NoReturn:
+    log.error("The worker cannot start. %s", cause)
+    sys.exit(1)
+
+
 def _take_jobs(broker: Broker, spool: Spool, description: str, **choices: Any) -> None:
-    name = f"{socket.gethostname()}:{os.getpid()}"
-    presence = []
+    name = worker_name(os.getpid())
+    presence: list[BinaryIO | None] = []
 
     def task(job: str) -> None:
-        perform(spool, str(job), partial(analyse, **choices))
+        enrol()
+        if not perform(spool, str(job), partial(analyse, **choices)):
+            _end_if_unfit(**choices)
 
     def extract(job: str) -> None:
         if JOB_NAME.fullmatch(str(job)):
             with _time_limit():
                 cohort_jobs.perform(spool, job, partial(examine, **choices))
 
+    def enrol() -> None:
+        if not presence:
+            with suppress(OSError):  # on a full disk, it tries again with each job
+                presence.append(spool.enrol_worker(f"{name} on {description}"))
+
     def announce(**_: object) -> None:
-        presence.append(spool.enrol_worker(f"{name} on {description}"))
+        enrol()
         log.info("Worker %s is ready on %s", name, description)
 
     broker.app.task(task, name=TASK)
