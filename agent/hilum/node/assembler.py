@@ -12,10 +12,11 @@ from sqlalchemy.orm import Session
 
 from hilum.analysis import selection
 from hilum.imaging.errors import UnreadableError
+from hilum.imaging.preference import preference
 from hilum.imaging.series import DicomSeries
-from hilum.node import clinical, jobs, outbox, priors, reviews
+from hilum.node import clinical, jobs, outbox, priors, reviews, routing
 from hilum.node.completeness import Patience, doubt
-from hilum.node.intake import Intake
+from hilum.node.intake import Intake, keep_patient
 from hilum.node.settings import Settings
 from hilum.node.tables import ACTIVE, UNDECIDED, JobRow, JobState, SeriesRow, SeriesState, StudyRow
 
@@ -104,10 +105,12 @@ class Assembly:
         inputs = jobs.inputs_of(digests)
         self._cancel_stale_jobs(row, inputs)
         try:
-            return Candidate(row, DicomSeries(self._intake.header(row.id, each) for each in digests), inputs)
+            series = DicomSeries(self._intake.header(row.id, each) for each in digests)
         except (UnreadableError, OSError) as error:
             _set(row, SeriesState.FAILED, f"An image in the spool cannot be read: {error}")
             return None
+        keep_patient(row, series.instances)
+        return Candidate(row, series, inputs)
 
     def _decide(self, candidates: list[Candidate], published: JobRow | None) -> None:
         eligible = {each.series: each for each in candidates if not each.series.refusal}
@@ -127,6 +130,7 @@ class Assembly:
             each = pending.candidate
             if not (each.job and each.job.state in ACTIVE):
                 jobs.create(each.row, each.inputs, self._context(each.row), published)
+                routing.assign(each.row, self._settings)
             _set(each.row, SeriesState.QUEUED, None)
             return self._hold(ranked, each)
 
@@ -157,15 +161,16 @@ class Assembly:
 
     def _conclude(self, each: Candidate, chosen: Candidate | None, published: JobRow | None) -> None:
         job = each.job
-        if job and each is chosen and _falls_short(job, published):
+        if job and each is chosen and (advantage := _advantage_of_removed(published, each)):
             _set(
-                each.row,
-                SeriesState.PASSED_OVER,
-                "Passed over for an earlier result, which shows more of the lungs.",
+                each.row, _set_aside(each.row, published), f"Passed over for an earlier result, {advantage}."
             )
         elif job and each is chosen:
             if not (published and _same_content(job, published)):  # as when a PACS sends a study again
+                if published and published.series.removed:  # so no look at the study will reach it
+                    _set(published.series, SeriesState.SUPERSEDED, f"Passed over for {each.series.name}.")
                 published, job.published_at = job, self._now
+                job.outcome = (job.outcome or {}) | {"preference": preference(each.series.stacks[0])}
                 priors.published(self._session, each.row, self._settings)
             if not (self._study.fetched_until or published.removed):
                 outbox.enqueue(published, self._settings)  # for those that do not have it yet
@@ -175,9 +180,7 @@ class Assembly:
         elif job and job.state == JobState.FAILED:
             _set(each.row, SeriesState.FAILED, job.reason)
         elif chosen:
-            was_published = any(job.published_at for job in each.row.jobs)
-            state = SeriesState.SUPERSEDED if was_published else SeriesState.PASSED_OVER
-            _set(each.row, state, selection.passed_over(each.series, chosen.series))
+            _set(each.row, _set_aside(each.row), selection.passed_over(each.series, chosen.series))
 
     def _cancel_stale_jobs(self, row: SeriesRow, inputs: str) -> None:
         for job in row.jobs:
@@ -214,12 +217,23 @@ def _same_content(job: JobRow, published: JobRow | None) -> bool:
     return bool(job.outcome["dicom"]["fingerprint"] == published.outcome["dicom"]["fingerprint"])
 
 
-def _falls_short(job: JobRow, published: JobRow | None) -> bool:
-    """Part of a study can come again after the whole has been removed."""
-    if not (published and published.removed and published.outcome and job.outcome):
-        return False
+def _advantage_of_removed(published: JobRow | None, chosen: Candidate) -> str | None:
+    """Part of a study can come again after the whole has been removed, and must not replace its better."""
+    job = chosen.job
+    if not (published and published.removed and published.outcome and job and job.outcome):
+        return None
     earlier, now = (selection.Reach(**each["reach"]) for each in (published.outcome, job.outcome))
-    return not now.complete and (earlier.complete or earlier.beats(now))
+    if not now.complete and (earlier.complete or earlier.beats(now)):
+        return "which shows more of the lungs"
+    suited = published.outcome.get("preference")
+    if not (suited and earlier.complete) or published.series is chosen.row:
+        return None
+    return "which suits as well or better" if tuple(suited) <= preference(chosen.series.stacks[0]) else None
+
+
+def _set_aside(row: SeriesRow, standing: JobRow | None = None) -> SeriesState:
+    replaced = any(job.published_at for job in row.jobs) and not (standing and standing.series is row)
+    return SeriesState.SUPERSEDED if replaced else SeriesState.PASSED_OVER
 
 
 def _set(row: SeriesRow, state: SeriesState, reason: str | None) -> None:

@@ -1,7 +1,7 @@
 """Entering received objects in the ledger, in batches, off the path that a sender waits on."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +13,7 @@ from hilum.imaging.header import SEG_CLASSES, Instance, read_header
 from hilum.node import durable
 from hilum.node.door import Closed, Stored
 from hilum.node.ledger import Ledger
-from hilum.node.spool import Spool, digest_in, digest_of
+from hilum.node.spool import Spool, digest_in, digest_of, sender_in
 from hilum.node.tables import InstanceRow, PullRow, ReturnedRow, SeriesRow, SeriesState, StudyRow
 
 CACHED_SERIES = 200
@@ -39,7 +39,7 @@ class Intake:
         """Take up what the last run acknowledged but did not enter."""
         for path in durable.visible(self._spool.incoming):
             if digest_of(path.read_bytes()) == digest_in(path):
-                self.events.append(Stored(None, "", path, read_header(path)))
+                self.events.append(Stored(None, sender_in(path), path, read_header(path)))
             else:
                 path.unlink()  # torn, so it was never acknowledged
 
@@ -149,9 +149,20 @@ def name_patient(series: SeriesRow, instance: Instance) -> None:
         setattr(series, name, getattr(instance, name))
 
 
+def keep_patient(series: SeriesRow, instances: list[Instance]) -> None:
+    """A stranger's images among a series must not put its result under the stranger's name."""
+    counts = Counter(each.patient for each in instances)
+    if len(counts) > 1:
+        published = [job.patient_id for job in series.jobs if job.published_at][-1:]
+        name_patient(
+            series, max(instances, key=lambda each: (each.patient_id in published, counts[each.patient]))
+        )
+
+
 def _arrive(session: Session, visits: dict[int, Visit], event: Stored, series: SeriesRow) -> None:
     series.last_at = series.study.due_at = time.time()
     series.released = False
+    series.pressed = series.pressed or event.pressed
     if (association := event.association) is None:
         return
     if association in visits and visits[association].study_id != series.study_id:

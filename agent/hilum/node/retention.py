@@ -74,15 +74,14 @@ class Retention:
 
     def _discard(self, series_ids: list[int]) -> None:
         """The figures and the key image stay, for the worklist and as a prior."""
+        removed = select(SeriesRow).where(SeriesRow.id.in_(series_ids), SeriesRow.removed)
         with self._ledger.read() as session:
-            for row in session.scalars(
-                select(SeriesRow).where(SeriesRow.id.in_(series_ids), SeriesRow.removed)
-            ):
+            for row in session.scalars(removed):
                 for job in row.jobs:
                     folder = self._spool.results / job.name
                     for path in list(folder.glob("*.dcm")) if job.published_at else [folder]:
                         self._bin(path)
-                self._bin(self._spool.image(row.id, "").parent)  # last, since it marks the work as undone
+                self._bin(self._spool.image(row.id, "").parent)  # last, since a restart goes by it
                 log.info("Series %d: its images are removed", row.id)
 
     def _bin(self, path: Path) -> None:
