@@ -127,7 +127,8 @@ export class Viewer extends EventTarget {
 
   #draw() {
     const { canvas, camera, shown, look } = this;
-    [camera.width, camera.height] = [this.screen.clientWidth, this.screen.clientHeight];
+    const box = this.screen.getBoundingClientRect();
+    [camera.width, camera.height] = [box.width, box.height];
     this.slider.show(this.z, this.edits.slices());
     this.#annotate();
     if (!shown) return;
