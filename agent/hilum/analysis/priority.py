@@ -64,14 +64,19 @@ class Rule(BaseModel):
         sound = answered and assessable and not self.faults(answers)
         return Priority.ROUTINE if sound else Priority.NOT_ASSESSED, []
 
-    def faults(self, answers: Sequence[Answer]) -> list[str]:
-        """Of conditions that can never hold as they are written."""
+    def faults(self, answers: Sequence[Answer], left_out: Sequence[str] = ()) -> list[str]:
+        """Of conditions that can never hold as they are written, or for want of a plugin left out."""
         strangers = sorted({name for name, _ in self.subjects()} - {each.plugin for each in answers})
         tested = (
             (each, _test(each, answer)) for each, answer in product((*self.urgent, *self.high), answers)
         )
         return [
-            *(f"The priority rule names {name}, which gave no finding." for name in strangers),
+            *(
+                f"Routing left out {name}, which the priority rule looks at."
+                if name in left_out
+                else f"The priority rule names {name}, which gave no finding."
+                for name in strangers
+            ),
             *(
                 f"The priority rule's {each!r} cannot hold: {fault}."
                 for each, fault in tested

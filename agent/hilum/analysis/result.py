@@ -8,7 +8,7 @@ from hilum import about
 from hilum.analysis.change import Prior
 from hilum.analysis.findings import Answer, Finding
 from hilum.analysis.priority import Priority, Rule
-from hilum.analysis.review import Review
+from hilum.analysis.review import Review, Verdict
 from hilum.analysis.selection import Reach
 from hilum.imaging.series import Scan, Series
 
@@ -37,6 +37,7 @@ class Analysis:
     floor: Priority = Priority.NOT_ASSESSED  # what an earlier result for the same images said
     prior: Prior | None = None
     review: Review | None = None
+    left_out: tuple[str, ...] = ()  # live plugins that routing did not run
 
     @property
     def priority(self) -> Priority:
@@ -58,7 +59,7 @@ class Analysis:
 
     @property
     def rejected(self) -> bool:
-        return self.review is not None and not self.review.verifies
+        return self.review is not None and self.review.verdict == Verdict.REJECTED
 
     @property
     def notice(self) -> str:
@@ -80,7 +81,10 @@ class Analysis:
             and each.finding.abstains
             and not (self.is_child or self.study.coverage.much_missing)
         ]
-        failures += self.rule.faults(self.answers)
+        failures += self.rule.faults(self.answers, self.left_out)
+        unnamed = sorted({*self.left_out} - {name for name, _ in self.rule.subjects()})
+        if unnamed and not self.priority.height:
+            failures.append(f"Routing left out {', '.join(unnamed)}.")
         if self.priority is Priority.ROUTINE:
             flagged = (each.plugin for each in self.answers if each.finding and each.finding.flag)
             failures += [

@@ -1,6 +1,7 @@
 """All the plugins that a site runs: installed ones, single files and bundles, with its settings."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import partial
@@ -17,6 +18,7 @@ from hilum.bundles.serving import load_model
 log = logging.getLogger(__name__)
 
 SIMILAR = 0.8
+STRANGER = "the settings name it, but there is no such plugin"
 
 _loaded: dict[tuple[Path, int], Host | Plugin] = {}  # by file and its time
 
@@ -45,7 +47,7 @@ def roster(setup: Setup) -> tuple[Plugin, ...]:
         # A misspelt name must not send a shadow plugin's findings, nor leave a setting without effect.
         shadow.update(each.name for each in near if each.source and name in setup.shadow)
         meant = next((each.name for each in near if not each.error and each.source), None)
-        error = "the settings name it, but there is no such plugin" + f". Is {meant} meant?" * bool(meant)
+        error = STRANGER + f". Is {meant} meant?" * bool(meant)
         strangers.append(replace(Plugin.broken(name_from(name), error), shadow=not meant))
     configured = (
         replace(
@@ -57,6 +59,25 @@ def roster(setup: Setup) -> tuple[Plugin, ...]:
         for each in found
     )
     return with_unique_names([*configured, *strangers])
+
+
+def narrowed(setup: Setup, names: Collection[str] | None) -> tuple[tuple[Plugin, ...], tuple[str, ...]]:
+    """The plugins that a routing rule names, and the names of the live ones that it leaves out."""
+    every = roster(setup)
+    if names is None:
+        return every, ()
+    known = {name for each in every for name in (each.name, each.source)}
+    # A misspelt setting fails every study, whatever its route.
+    kept = [each for each in every if {each.name, each.source} & {*names} or _is_stranger(each)]
+    gone = (
+        Plugin.broken(name_from(name), "a routing rule names it, but it is gone") for name in {*names} - known
+    )
+    left_out = tuple(each.name for each in every if each not in kept and not each.shadow)
+    return with_unique_names([*kept, *gone]), left_out
+
+
+def _is_stranger(plugin: Plugin) -> bool:
+    return (plugin.error or "").startswith(STRANGER)
 
 
 def _ask(model: Plugin, study: Study) -> Finding:

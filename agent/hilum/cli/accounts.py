@@ -17,6 +17,9 @@ users = typer.Typer(help="Who can log in to the page.", no_args_is_help=True)
 tokens = typer.Typer(help="Tokens for programs that call the REST API.", no_args_is_help=True)
 
 RoleName = Annotated[Literal["viewer", "reviewer", "admin"], typer.Option("--role", case_sensitive=False)]
+TokenRole = Annotated[
+    Literal["sender", "viewer", "reviewer", "admin"], typer.Option("--role", case_sensitive=False)
+]
 FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]
 
 
@@ -24,8 +27,9 @@ FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the pass
 def _ledger(
     config: Path | None, data: Path | None, action: str = "", detail: str = "", *, create: bool = False
 ) -> Iterator[Session]:
+    from hilum.node import audit
     from hilum.node.ledger import Ledger, LedgerError
-    from hilum.web import accounts, audit
+    from hilum.web import accounts
 
     folder = settings_from(config, data=data).data
     with explained(LedgerError, accounts.AccountError):
@@ -109,7 +113,7 @@ def list_users(config: Config = None, data: Data = None) -> None:
 
 
 @tokens.command("add")
-def add_token(name: str, role: RoleName, config: Config = None, data: Data = None) -> None:
+def add_token(name: str, role: TokenRole, config: Config = None, data: Data = None) -> None:
     """Print a new token. It is shown only now."""
     from hilum.web import accounts
 

@@ -32,7 +32,8 @@ Segmenter = Annotated[
 Port = Annotated[int | None, typer.Option(help="The DICOM port.", show_default="11112")]
 AeTitle = Annotated[str | None, typer.Option(help="The node's AE title.", show_default="HILUM")]
 SendTo = Annotated[
-    list[str] | None, typer.Option(help="Where results go. Repeat it for several.", metavar="AE@HOST:PORT")
+    list[str] | None,
+    typer.Option(help="Where results go, or a STOW-RS URL. Repeat it for several.", metavar="AE@HOST:PORT"),
 ]
 Hl7To = Annotated[
     list[str] | None,

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -86,11 +87,13 @@ def _read(
     (walk := Walk(stream, little_endian=little)).check(stop)
     if walk.elements + walk.items > LIGHT_ELEMENTS:
         heavy()
+    # With or without pixels the header must be the same, so a second PatientID after them does not count.
+    end = walk.pixels_end or sys.maxsize
     return read_dataset(
         cast(BinaryIO, stream),
         syntax == uid.ImplicitVRLittleEndian,
         little,
-        stop_when=(lambda tag, *_: stop(int(tag))) if stop else None,
+        stop_when=(lambda tag, *_: stop(int(tag))) if stop else lambda *_: stream.tell() > end,
         defer_size=limits.MAX_VALUE_BYTES if lazy else None,
     )
 

@@ -1,10 +1,11 @@
-"""What `hilum doctor` can learn of the PACS that priors come from, without retrieving an image."""
+"""What `hilum doctor` can learn of a PACS, without retrieving or storing an object."""
 
 import socket
 import uuid
 from ipaddress import ip_address
 
 from hilum.node.importer import what_it_needs
+from hilum.node.outbox import commitment
 from hilum.node.retrieval import Archive, RefusedError
 from hilum.node.settings import Destination, Settings
 
@@ -25,6 +26,15 @@ def check_archive(settings: Settings, source: Destination) -> str:
     offered = " and ".join(f"C-{each.upper()}" for each in methods)
     needs = what_it_needs(methods[0], settings.ae_title)
     return f"it answers C-FIND, and offers {offered}. Only a retrieval shows the rest: {needs}"
+
+
+def check_commitment(settings: Settings, destination: Destination) -> str:
+    commitment.associate(settings.ae_title, destination).release()
+    if _may_send(settings, destination):
+        return f"it offers storage commitment. To report, it must know {settings.ae_title}'s address and port"
+    return (
+        "it offers storage commitment, but is not among `senders`: it can report only on the same association"
+    )
 
 
 def _may_send(settings: Settings, source: Destination) -> bool:

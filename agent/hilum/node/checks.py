@@ -8,11 +8,11 @@ from functools import partial
 
 from hilum import about
 from hilum.bundles.roster import roster
-from hilum.node import durable, outbox
-from hilum.node.archive_check import check_archive
+from hilum.node import durable, outbox, routing
+from hilum.node.archive_check import check_archive, check_commitment
 from hilum.node.broker import Broker
 from hilum.node.ledger import Ledger
-from hilum.node.settings import Settings
+from hilum.node.settings import Destination, Settings
 from hilum.node.spool import Spool
 from hilum.node.warm_up import warm_up
 
@@ -27,6 +27,8 @@ def checks(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "broker", partial(_broker, settings)
     for transport in outbox.transports(settings):
         yield f"destination {transport.name}", transport.echo
+    for each in settings.named_in("commit_to"):
+        yield f"commitment by {each}", partial(check_commitment, settings, Destination.parse(str(each)))
     if settings.priors_from:
         yield f"priors from {settings.priors_from}", partial(check_archive, settings, settings.priors_from)
     if settings.fhir_url:
@@ -72,6 +74,7 @@ def _fhir(settings: Settings) -> str:
 
 
 def _plugins(settings: Settings) -> str:
+    routing.check_plugins(settings)
     plugins = roster(settings.setup())
     for each in plugins:
         if each.error:

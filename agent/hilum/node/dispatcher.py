@@ -107,7 +107,7 @@ class Dispatcher:
         if (earlier := job.predecessor) and earlier.outcome:
             dicom = earlier.outcome["dicom"]
             order["predecessor"] = {**dicom["sr"], "revision": dicom["revision"]}
-            if earlier.inputs == job.inputs:
+            if earlier.inputs == job.inputs or (job.review_id and earlier.series_id == job.series_id):
                 order["floor"] = earlier.outcome["priority"]  # nothing but new images lowers a priority
         durable.write_whole(self._spool.order(job.name), json.dumps(order))
 

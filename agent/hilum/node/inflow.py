@@ -173,7 +173,7 @@ class _Body(BytesIO):
         if self._refusal:
             log.warning("Refused an object on its way in: %s", self._refusal[1])
             raise TurnedAwayError(*self._refusal)
-        mapped = self._file and _Mapped(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = self._file and Mapped(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         self._let_go()
         return mapped
 
@@ -186,7 +186,7 @@ class _Body(BytesIO):
     __del__ = _let_go
 
 
-class _Mapped(mmap.mmap):
+class Mapped(mmap.mmap):
     def seek(self, position: int, whence: Any = os.SEEK_SET, /) -> Any:
         """A file lets a parser step past its end."""
         start = {os.SEEK_SET: 0, os.SEEK_CUR: self.tell(), os.SEEK_END: len(self)}[whence]

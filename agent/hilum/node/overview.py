@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hilum.analysis.priority import Priority
-from hilum.node import jobs
+from hilum.node import jobs, routing
 from hilum.node.ledger import LedgerError
 from hilum.node.tables import (
     UNDECIDED,
@@ -25,6 +25,7 @@ OWED = SeriesRow.id.in_(select(JobRow.series_id).join(DeliveryRow).where(Deliver
 PLUGIN_FAILED = (SeriesRow.state == SeriesState.ANALYSED) & SeriesRow.reason.is_not(None)
 TROUBLED = (SeriesRow.state == SeriesState.FAILED) | PLUGIN_FAILED | OWED
 REPEATABLE = (SeriesState.ANALYSED, SeriesState.DECLINED)
+HOLDERS = "holders"  # a key in a job's outcome
 
 
 def list_series(session: Session, limit: int) -> list[dict[str, Any]]:
@@ -45,7 +46,7 @@ def queue(session: Session) -> dict[str, int]:
     states = (
         select(SeriesRow.state, func.count()).where(SeriesRow.state.in_(UNDECIDED)).group_by(SeriesRow.state)
     )
-    counts = dict.fromkeys(map(str, UNDECIDED), 0) | dict(session.execute(states))
+    counts = dict.fromkeys(map(str, UNDECIDED), 0) | dict(session.execute(states).all())
     running = session.scalar(select(func.count()).where(JobRow.state == JobState.RUNNING)) or 0
     return counts | {"queued": max(0, counts["queued"] - running), "analysing": running}
 
@@ -87,6 +88,8 @@ def describe(session: Session, row: SeriesRow) -> dict[str, Any]:
     state, reason = condition(row)
     if held := next((each for each in deliveries if each.state == DeliveryState.HELD), None):
         reason = f"Its flag is held: {(held.error or '').rstrip('.')}. {reason or ''}".strip()
+    if standing:
+        reason = " ".join(filter(None, [reason, *_on_delivery(standing)])) or None
     if state == SeriesState.DECLINED and row.returned:
         last = row.returned[-1]
         state, reason = {None: "waiting", True: "correction", False: state}[last.taken], last.reason
@@ -104,6 +107,7 @@ def describe(session: Session, row: SeriesRow) -> dict[str, Any]:
         "series_number": row.number,
         "series_description": row.description,
         "sender": row.sender,
+        "route": routing.recorded(row).model_dump(mode="json"),
         "images": session.scalar(select(func.count()).where(InstanceRow.series_id == row.id)),
         "received_at": row.last_at,
         "started_at": job.started_at if job else None,
@@ -113,11 +117,36 @@ def describe(session: Session, row: SeriesRow) -> dict[str, Any]:
         "deliveries": [
             {
                 name: getattr(each, name)
-                for name in ("destination", "file", "state", "attempts", "delivered_at", "error")
+                for name in (
+                    "destination",
+                    "file",
+                    "state",
+                    "attempts",
+                    "delivered_at",
+                    "error",
+                    "commitment",
+                )
             }
             for each in deliveries
         ],
     }
+
+
+def _on_delivery(job: JobRow) -> list[str]:
+    """What is no fault, and yet not what every destination gets."""
+    replaced = (each for each in job.deliveries if each.state == DeliveryState.REPLACED)
+    notes = [f"{each.file} is not at {each.destination}: {each.error}." for each in replaced]
+    waiting = {each.destination for each in job.deliveries if each.commitment and each.state in OWING}
+    notes += [f"{name} has yet to commit to keeping what it has stored." for name in sorted(waiting)]
+    route = routing.recorded(job.series)
+    if route.send_to is not None and not any(each.file.endswith(".dcm") for each in job.deliveries):
+        notes.append("Routing sends it to no PACS.")
+    return notes
+
+
+def holders_of(job: JobRow) -> set[str]:
+    """The destinations that have a result or are owed it, also if a retry has struck out its deliveries."""
+    return {each.destination for each in job.deliveries} | {*(job.outcome or {}).get(HOLDERS, ())}
 
 
 def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
@@ -137,6 +166,7 @@ def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
         deliveries += len(owed)
         if row.state == SeriesState.FAILED or (not owed and row.state in REPEATABLE):
             if series_ids and not owed and (standing := jobs.standing_result(row)):
+                standing.outcome = (standing.outcome or {}) | {HOLDERS: sorted(holders_of(standing))}
                 for delivery in standing.deliveries:  # so that even an unchanged result goes out again
                     if not delivery.file.startswith("flag."):
                         session.delete(delivery)

@@ -238,6 +238,7 @@ class EntryRow(Table):
     received_at: Mapped[float]
     state: Mapped[str]
     trouble: Mapped[bool]
+    seen_by: Mapped[str | None]  # who put it away, if it has no result
     review_id: Mapped[int | None] = mapped_column(ForeignKey("review.id"))  # the latest that holds
     text: Mapped[str]  # what a search looks in
 

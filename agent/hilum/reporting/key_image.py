@@ -11,6 +11,7 @@ from hilum.analysis.findings import Answer, one_line
 from hilum.analysis.measurements import Extent
 from hilum.analysis.priority import Priority
 from hilum.analysis.result import Analysis
+from hilum.imaging.stack import Slice
 from hilum.reporting.concepts import Colour, segment_of
 from hilum.reporting.overlays import draw_views, key_slices
 from hilum.segmentation.masks import Lobe, Lung, Opacity
@@ -58,7 +59,7 @@ class Page:
 def render_key_image(analysis: Analysis, *, replaces: bool = False) -> Image.Image:
     warnings = [
         *analysis.warnings,
-        *([analysis.review.statement] if analysis.review and analysis.review.verifies else []),
+        *([analysis.review.statement] if analysis.review and not analysis.rejected else []),
         *(["Replaces Hilum's earlier result for this study."] if replaces else []),
     ]
     page = Page(1000 + 200 * len(warnings) + 600 * len(analysis.answers))  # cropped below
@@ -90,6 +91,13 @@ def _headline(page: Page, analysis: Analysis) -> None:
     page.write(RIGHT, 52, f"{measured.infected_lobes} of 5 lobes involved, {lesions}", 24, DIM, "rm")
 
 
+def image_name(item: Slice) -> str:
+    """How a reader finds a slice in the PACS."""
+    if len(item.instance.frames) > 1:
+        return f"frame {item.frame.index + 1}"
+    return "" if item.instance.number is None else f"image {item.instance.number}"
+
+
 def _views(page: Page, analysis: Analysis, top: int) -> int:
     study, stack = analysis.study, analysis.scan.stack
     slices = key_slices(study)
@@ -97,11 +105,8 @@ def _views(page: Page, analysis: Analysis, top: int) -> int:
     if stack:
         sources = stack.grid.to_lps(stack.slice_of_plane[:, None, None]).ravel()
         for place, z in enumerate(slices):
-            instance, frame, _ = stack.slices[sources[z]]
-            if len(instance.frames) > 1:
-                captions[place] += f", frame {frame.index + 1}"
-            elif instance.number is not None:
-                captions[place] += f", image {instance.number}"
+            if name := image_name(stack.slices[sources[z]]):
+                captions[place] += f", {name}"
     views = draw_views(study, slices, VIEW)
     for place, (view, caption) in enumerate(zip(views, captions, strict=True)):
         x, y = MARGIN + place % 2 * (VIEW[0] + GAP), top + place // 2 * (CAPTION + VIEW[1] + GAP)

@@ -30,7 +30,7 @@ def key_slices(study: Study) -> list[int]:
 
 def draw_views(study: Study, slices: list[int], size: tuple[int, int]) -> list[Image.Image]:
     """The given axial slices, then a coronal plane."""
-    turns = _quarter_turns(study.masks.lungs)
+    turns = quarter_turns(study.masks.lungs)
     hu = np.rot90(study.hu, turns, axes=(1, 2))
     lungs, lobes, opacities = (
         np.rot90(labels, turns, axes=(1, 2))
@@ -39,12 +39,15 @@ def draw_views(study: Study, slices: list[int], size: tuple[int, int]) -> list[I
     step, *pixel = study.spacing
     row_mm, column_mm = pixel[::-1] if turns % 2 else pixel
     outline = lungs.max(axis=0)
-    axial = [_view(hu[z], lobes[z], opacities[z], outline, (row_mm, column_mm), size) for z in slices]
+    axial = [draw_view(hu[z], lobes[z], opacities[z], outline, (row_mm, column_mm), size) for z in slices]
 
     # Opacity draws the coronal plane, but only to where it still shows most of the lungs.
     lung, opaque = (np.count_nonzero(labels[::2, :, ::4], axis=(0, 2)) for labels in (lungs, opacities))
     plane = np.s_[::-1, int(np.argmax((lung > 0.7 * lung.max()) * (lung + 20 * opaque)))]
-    return [*axial, _view(hu[plane], lobes[plane], opacities[plane], lungs[plane], (step, column_mm), size)]
+    return [
+        *axial,
+        draw_view(hu[plane], lobes[plane], opacities[plane], lungs[plane], (step, column_mm), size),
+    ]
 
 
 def draw_thumbnail(study: Study) -> Image.Image:
@@ -53,12 +56,12 @@ def draw_thumbnail(study: Study) -> Image.Image:
     masks = study.masks
     z = max((middle, upper, lower), key=lambda z: np.count_nonzero(masks.opacities[z]))
     no_lobes = np.zeros_like(masks.lobes[z])
-    return _view(
+    return draw_view(
         study.hu[z], no_lobes, masks.opacities[z], masks.lungs.max(axis=0), study.spacing[1:], THUMBNAIL
     )
 
 
-def _quarter_turns(lungs: Labels) -> int:
+def quarter_turns(lungs: Labels) -> int:
     """A patient can lie otherwise than the header says, and R and L must stand by the right lungs."""
     left, right = (np.argwhere(lungs[::4, ::4, ::4] == int(side)) for side in Lung)
     if not len(left) or not len(right):
@@ -67,7 +70,7 @@ def _quarter_turns(lungs: Labels) -> int:
     return round(math.atan2(dy, dx) / (math.pi / 2))
 
 
-def _view(
+def draw_view(
     hu: NDArray[np.int16],
     lobes: Labels,
     opacities: Labels,

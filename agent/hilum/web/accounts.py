@@ -23,11 +23,14 @@ _hasher = PasswordHasher()
 
 
 class Role(StrEnum):
+    SENDER = "sender"  # for a PACS's token, which stores and sees nothing
     VIEWER = "viewer"
     REVIEWER = "reviewer"
     ADMIN = "admin"
 
     def may(self, needed: Role) -> bool:
+        if needed is Role.SENDER:
+            return self in (Role.SENDER, Role.ADMIN)
         return list(Role).index(self) >= list(Role).index(needed)
 
 
@@ -83,6 +86,8 @@ def users(session: Session) -> list[Caller]:
 
 def set_user(session: Session, name: str, role: Role | None, password_hash: str | None) -> Caller:
     """A new password ends the user's logins."""
+    if role is Role.SENDER:
+        raise AccountError("Only a token can have the role sender.")
     user = session.get(UserRow, name := _valid(name))
     if user is None:
         if not (role and password_hash):

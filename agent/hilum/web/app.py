@@ -8,12 +8,12 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from hilum import about
+from hilum.node.audit import Sightings
 from hilum.node.reviews import ConflictError
 from hilum.node.service import Node
 from hilum.web.accounts import AccountError
-from hilum.web.audit import Sightings
 from hilum.web.guard import Guard
-from hilum.web.routes import administration, clinical, people, results, sessions, studies, uploads
+from hilum.web.routes import administration, clinical, dicomweb, people, results, sessions, studies, uploads
 
 STATIC = Path(__file__).with_name("static")
 
@@ -33,7 +33,7 @@ def build_app(node: Node) -> FastAPI:
     app.state.results = results.Results(node)
     app.state.batches = uploads.Batches(node.door)
     app.add_middleware(Guard, node=node)
-    for routes in (studies, results, clinical, administration, uploads, sessions, people):
+    for routes in (studies, results, clinical, administration, uploads, dicomweb, sessions, people):
         app.include_router(routes.router, prefix="/api")
     app.mount("/static", StaticFiles(directory=STATIC))
 

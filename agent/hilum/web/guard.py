@@ -1,7 +1,9 @@
 """What every request passes before any of its body is read: who is calling, from where, and how much."""
 
 import secrets
+from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -13,11 +15,13 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hilum.imaging.limits import MAX_FILE_BYTES
+from hilum.node import audit
 from hilum.node.service import Node
-from hilum.web import accounts, audit
+from hilum.web import accounts
 from hilum.web.accounts import Caller, Role
 
 MAX_BODY_BYTES, MAX_REVIEW_BYTES, MAX_LOGIN_BYTES = 4 << 20, 32 << 20, 16 << 10
+DICOMWEB = "/api/dicomweb"
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -63,13 +67,15 @@ class Guard:
                         "detail": "Log in, or send a Bearer token.",
                         "no_users": not accounts.users(session),
                     }
-                    return JSONResponse(answer, 401, {"WWW-Authenticate": "Bearer"})
+                    return JSONResponse(answer, 401, {"WWW-Authenticate": _challenge(path)})
             if changes and caller.csrf and not _equal(headers.get("x-csrf-token", ""), caller.csrf):
                 return JSONResponse({"detail": "Send the session's X-CSRF-Token."}, 403)
             request.state.caller = caller
             limit = MAX_REVIEW_BYTES if path.endswith("/reviews") else MAX_BODY_BYTES
             limit = MAX_FILE_BYTES if path == "/api/uploads" else limit
-        if "transfer-encoding" in headers:
+        if path.startswith(f"{DICOMWEB}/"):  # a PACS streams, so the route counts too
+            limit = MAX_FILE_BYTES
+        elif "transfer-encoding" in headers:
             return JSONResponse({"detail": "Send a Content-Length."}, 411)
         if int(headers.get("content-length", 0)) > limit:
             size = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
@@ -78,6 +84,8 @@ class Guard:
 
     def _identify(self, session: Session, request: Request) -> Caller | None:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "basic" and request.scope["path"].startswith(f"{DICOMWEB}/"):
+            return accounts.by_token(session, _password(secret))
         if scheme.lower() != "bearer":
             return accounts.by_login(session, request.cookies.get(cookie_name(self._node), ""))
         token = self._node.settings.api_token
@@ -85,6 +93,17 @@ class Guard:
         if token and its_route and _equal(secret, token.get_secret_value()):
             return Caller("api_token", Role.REVIEWER)
         return accounts.by_token(session, secret)
+
+
+def _challenge(path: str) -> str:
+    """Many a PACS knows only Basic, and sends it only when asked. Elsewhere a browser would prompt for it."""
+    return 'Basic realm="Hilum", Bearer' if path.startswith(f"{DICOMWEB}/") else "Bearer"
+
+
+def _password(basic: str) -> str:
+    with suppress(ValueError):
+        return b64decode(basic).decode().partition(":")[2]
+    return ""
 
 
 def _equal(given: str, secret: str) -> bool:
@@ -124,6 +143,7 @@ def _needs(role: Role) -> Callable[[Request], Visit]:
     return visit
 
 
+Sender = Annotated[Visit, Depends(_needs(Role.SENDER))]
 Viewer = Annotated[Visit, Depends(_needs(Role.VIEWER))]
 Reviewer = Annotated[Visit, Depends(_needs(Role.REVIEWER))]
 Admin = Annotated[Visit, Depends(_needs(Role.ADMIN))]

@@ -1,5 +1,6 @@
 """How a result's flag stands, for a reader."""
 
+from hilum.node import routing
 from hilum.node.flags import wording
 from hilum.node.flags.decision import is_old
 from hilum.node.flags.flag import PREFIX, WITHDRAWAL, Kind, Status, lineage, recorded
@@ -47,6 +48,8 @@ def _misfiled(job: JobRow) -> list[str]:
 def _why_none(job: JobRow, settings: Settings) -> str:
     if job.series.study.pulled:
         return "The study was pulled from the PACS, so it raises no flag."
+    if routing.recorded(job.series).flags_to == ():
+        return "A routing rule sends its flag to nobody."
     limit = f"more than {settings.flag_hours:g} hours"
     if is_old(job.series, settings):
         reason = f"The study was {limit} old when it came, so it raises no flag: see the setting flag_hours."

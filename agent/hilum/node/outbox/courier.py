@@ -3,17 +3,21 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy.exc import NoResultFound
 from sqlalchemy.orm import aliased
 
 from hilum.node.flags.flag import PREFIX, WITHDRAWAL, Kind, lineage
 from hilum.node.ledger import Ledger
 from hilum.node.loop import back_off
 from hilum.node.network import UnreachableError
-from hilum.node.outbox.transport import RefusedError, Transport, UnansweredError
+from hilum.node.outbox import fallback
+from hilum.node.outbox.transport import RefusedError, Transport, UnansweredError, UnsupportedError
 from hilum.node.spool import Spool
-from hilum.node.tables import DeliveryRow, DeliveryState, JobRow, SeriesRow
+from hilum.node.tables import Commitment, DeliveryRow, DeliveryState, JobRow, SeriesRow
 
 log = logging.getLogger(__name__)
 
@@ -22,18 +26,31 @@ LONGEST_PAUSE_SECONDS = 60
 HEAD_START_SECONDS = 2  # the longest that a result's objects wait for its flags
 
 
+class Terms(NamedTuple):
+    commit_seconds: float = 0  # how long a destination that commits may take
+    fallback: bool = True
+    overlays: bool = False  # in place of every SEG
+
+
 class Courier:
     """Serves one destination, so that a dead one holds up no other."""
 
-    def __init__(self, ledger: Ledger, spool: Spool, transport: Transport) -> None:
+    def __init__(
+        self, ledger: Ledger, spool: Spool, transport: Transport, terms: Terms | None = None
+    ) -> None:
+        self._terms = terms or Terms()
         self._ledger = ledger
         self._spool = spool
         self._transport = transport
+        self._unrecorded: int | None = None  # it has arrived, and a full disk kept that out of the ledger
         self._pending = (DeliveryRow.state == DeliveryState.PENDING) & (
             DeliveryRow.destination == transport.name
         )
+        if self._terms.commit_seconds:  # what it has stored is its committer's
+            self._pending &= DeliveryRow.commitment.is_(None)
 
     def step(self) -> float:
+        self._record_arrival()
         batch, waiting = self._due()
         if not batch:
             return 0.02 if waiting else 0.5
@@ -63,21 +80,42 @@ class Courier:
     def _deliver(self, delivery_id: int, send: Callable[[bytes], None]) -> bool:
         """Whether the destination answered."""
         try:
-            send(self._take(delivery_id))
+            if not self._offer(delivery_id, send):
+                return True
         except RefusedError as error:
             self._record(delivery_id, str(error), refused=True)
         except UnansweredError as error:
             self._record(delivery_id, str(error))
             return False
         else:
-            self._record(delivery_id, None)
+            self._unrecorded = delivery_id
+            self._record_arrival()
         return True
+
+    def _offer(self, delivery_id: int, send: Callable[[bytes], None]) -> bool:
+        """Whether the object itself was taken. If not, something else is owed in its place."""
+        try:
+            send(self._take(delivery_id))
+        except UnsupportedError as error:
+            if not (self._terms.fallback or self._terms.overlays):
+                raise
+            fallback.stand_in(self._ledger, self._spool, delivery_id, str(error))
+            return False
+        return True
+
+    def _record_arrival(self) -> None:
+        if self._unrecorded is not None:
+            with suppress(NoResultFound):
+                self._record(self._unrecorded, None)
+            self._unrecorded = None
 
     def _take(self, delivery_id: int) -> bytes:
         with self._ledger.read() as session:
             row = session.get_one(DeliveryRow, delivery_id)
             body, path = row.body, self._spool.results / row.job.name / row.file
             overtaken = _overtaken_by(row) if body else []
+        if self._terms.overlays and path.name == fallback.SEG:
+            raise UnsupportedError("it is named in overlays_to")
         if overtaken:
             with self._ledger.write() as session:
                 session.execute(delete(DeliveryRow).where(DeliveryRow.id.in_(overtaken)))
@@ -91,16 +129,14 @@ class Courier:
     def _record(self, delivery_id: int, error: str | None, *, refused: bool = False) -> None:
         with self._ledger.write() as session:
             row = session.get_one(DeliveryRow, delivery_id)
+            if row.state == DeliveryState.DELIVERED:
+                return  # a late commitment has overtaken this try
             row.attempts += 1
-            row.refusals += refused
-            row.error = error
-            if error is None:
-                row.state, row.delivered_at = DeliveryState.DELIVERED, time.time()
-            elif row.refusals >= MAX_REFUSALS:
-                row.state = DeliveryState.FAILED
-            row.due_at = time.time() + back_off(row.attempts, LONGEST_PAUSE_SECONDS)
-            level, verb = (logging.WARNING, "was not taken by") if error else (logging.INFO, "delivered to")
-            log.log(level, "Series %d: %s %s %s", row.job.series_id, row.file, verb, row.destination)
+            row.commitment = Commitment.DUE if error is None and self._terms.commit_seconds else None
+            if row.commitment:
+                row.error, row.due_at = None, time.time() + self._terms.commit_seconds
+            else:
+                settle(row, error, refused=refused)
             if row.state == DeliveryState.FAILED and _withdraws_nothing(row):
                 session.delete(row)
 
@@ -110,6 +146,19 @@ class Courier:
             values = {"attempts": DeliveryRow.attempts + 1, "error": error, "due_at": time.time() + pause}
             session.execute(update(DeliveryRow).where(self._pending).values(values))
         log.warning("Results wait for %s: %s. The next try is in %.0f s", self._transport.name, error, pause)
+
+
+def settle(row: DeliveryRow, error: str | None, *, refused: bool = False) -> None:
+    """Enter how a try has ended."""
+    row.refusals += refused
+    row.error = error
+    if error is None:
+        row.state, row.delivered_at = DeliveryState.DELIVERED, time.time()
+    elif row.refusals >= MAX_REFUSALS:
+        row.state = DeliveryState.FAILED
+    row.due_at = time.time() + back_off(row.attempts, LONGEST_PAUSE_SECONDS)
+    level, verb = (logging.WARNING, "was not taken by") if error else (logging.INFO, "delivered to")
+    log.log(level, "Series %d: %s %s %s", row.job.series_id, row.file, verb, row.destination)
 
 
 def _flags_untried(now: float) -> ColumnElement[bool]:

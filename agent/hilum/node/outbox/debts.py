@@ -6,8 +6,10 @@ from collections import defaultdict
 from sqlalchemy import select
 from sqlalchemy.orm import Session, object_session
 
+from hilum.node import overview, routing
 from hilum.node.flags import decision, fhir, hl7, webhook
 from hilum.node.flags.flag import PREFIX, RECORD, Flag, Kind, Status, lineage, recorded
+from hilum.node.outbox import fallback
 from hilum.node.outbox.destinations import transports
 from hilum.node.settings import Settings
 from hilum.node.tables import DeliveryRow, DeliveryState, JobRow
@@ -20,7 +22,7 @@ ENCODERS = {Kind.HL7: hl7.encode, Kind.FHIR: fhir.encode, Kind.WEBHOOK: webhook.
 
 def enqueue(job: JobRow, settings: Settings) -> None:
     """For the study's published result, as often as it is found to be that."""
-    names = _names(settings)
+    names = _routed(job, settings)
     if not job.series.study.pulled:
         _owe_flags(job, names, settings)
     files = (*FILES, "pdf.dcm") if "pdf" in (job.outcome or {}).get("dicom", ()) else FILES
@@ -33,17 +35,17 @@ def readdress(session: Session, settings: Settings) -> None:
     """What is owed to a destination that has left the configuration, say for a typo, goes to its like."""
     names = _names(settings)
     owed = select(DeliveryRow).where(
-        DeliveryRow.state != DeliveryState.DELIVERED,
+        DeliveryRow.state.not_in([DeliveryState.DELIVERED, DeliveryState.REPLACED]),
         DeliveryRow.destination.not_in([name for each in names.values() for name in each]),
     )
     for row in session.scalars(owed.order_by(DeliveryRow.job_id, DeliveryRow.id)).all():
-        if heirs := names[Kind.of(row.file)]:
+        if heirs := _routed(row.job, settings)[Kind.of(row.file)]:
             for name in heirs:
                 if not _has_later_flag(name, row):
                     _owe(
                         row.job,
                         name,
-                        row.file,
+                        fallback.original(row.file),
                         row.body,
                         row.error if row.state == DeliveryState.HELD else None,
                     )
@@ -55,6 +57,23 @@ def _names(settings: Settings) -> dict[Kind, list[str]]:
     for transport in transports(settings):
         names[transport.kind].append(transport.name)
     return names
+
+
+def _routed(job: JobRow, settings: Settings) -> dict[Kind, list[str]]:
+    """Its route's destinations. Whoever has an earlier result must also get the one that replaces it."""
+    names = _names(settings)
+    if settings.routes or routing.recorded(job.series).restricts:
+        route = routing.assign(job.series, settings)
+        holders = {name for each in lineage(job.predecessor) for name in overview.holders_of(each)}
+        for kind, every in names.items():
+            names[kind] = [name for name in every if name in holders or route.allows(*_in_rules(kind, name))]
+    return names
+
+
+def _in_rules(kind: Kind, name: str) -> tuple[str, str]:
+    if kind == Kind.DICOM:
+        return "send_to", name
+    return "flags_to", name.removeprefix("mllp://") if kind == Kind.HL7 else kind.lower()
 
 
 def _owe(

@@ -14,7 +14,7 @@ from hilum.imaging.dicomfile import reading
 from hilum.imaging.errors import UnreadableError
 from hilum.node import network
 from hilum.node.flags.flag import Kind
-from hilum.node.outbox.transport import RefusedError, UnansweredError
+from hilum.node.outbox.transport import RefusedError, UnansweredError, UnsupportedError, failure
 from hilum.node.settings import Destination
 
 CLASSES = (
@@ -57,12 +57,14 @@ def _store(association: Association, content: bytes) -> None:
             dataset = dcmread(BytesIO(content))
     except UnreadableError as error:
         raise RefusedError(f"the stored result cannot be read: {error}") from None
-    if not any(context.abstract_syntax == dataset.SOPClassUID for context in association.accepted_contexts):
-        raise RefusedError(f"it does not accept {dataset.SOPClassUID.name}")
+    accepted = {context.abstract_syntax for context in association.accepted_contexts}
+    if dataset.SOPClassUID not in accepted:
+        # One that takes not even a picture has shut the node out, and may yet be set up to take all.
+        kind = UnsupportedError if uid.SecondaryCaptureImageStorage in accepted else RefusedError
+        raise kind(f"it does not accept {dataset.SOPClassUID.name}")
     response = association.send_c_store(dataset) if association.is_established else Dataset()
     if "Status" not in response:
         raise UnansweredError("it broke off without an answer")
     if code_to_category(response.Status) not in (STATUS_SUCCESS, STATUS_WARNING):
         answer = f"it answered 0x{response.Status:04X} {response.get('ErrorComment', '')}".strip()
-        out_of_resources = response.Status >> 8 == 0xA7
-        raise UnansweredError(answer) if out_of_resources else RefusedError(answer)
+        raise failure(response.Status, answer)

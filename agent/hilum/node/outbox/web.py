@@ -1,4 +1,4 @@
-"""Delivering over HTTP, to a FHIR server or a webhook. There is no proxy, and no redirect is followed."""
+"""Delivering over HTTP, as to a FHIR server or a webhook. There is no proxy, and no redirect is followed."""
 
 import json
 from collections.abc import Callable
@@ -20,7 +20,7 @@ NOT_THE_FLAGS_FAULT = (401, 403, 408, 425, 429)
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
-class _Endpoint:
+class Endpoint:
     kind: Kind
 
     def __init__(self, url: str) -> None:
@@ -32,7 +32,7 @@ class _Endpoint:
         host, port = url.hostname or "", url.port or (443 if tls else 80)
         target = quote((path or "/") + (url.query and f"?{url.query}"), safe="%/?:@!$&'()*+,;=")
         headers = headers | {"Host": url.netloc, "User-Agent": f"{about.NAME}/{about.VERSION}"}
-        with connected(host, port, tls=tls) as connection:
+        with connected(host, port, tls=tls, size=len(body or b"")) as connection:
             client = HTTPConnection(host, port)
             client.sock = connection
             try:
@@ -46,7 +46,7 @@ class _Endpoint:
         return response.status, content
 
 
-class WebhookTransport(_Endpoint):
+class WebhookTransport(Endpoint):
     kind = Kind.WEBHOOK
 
     def __init__(self, url: str, key: bytes) -> None:
@@ -64,10 +64,10 @@ class WebhookTransport(_Endpoint):
         return "it takes a signed ping"
 
     def _send(self, body: bytes) -> None:
-        _check(self._request(self._url.path, webhook.signed_headers(body, self._key), body)[0])
+        check_status(self._request(self._url.path, webhook.signed_headers(body, self._key), body)[0])
 
 
-class FhirTransport(_Endpoint):
+class FhirTransport(Endpoint):
     kind = Kind.FHIR
 
     def __init__(self, url: str, token: str | None) -> None:
@@ -93,7 +93,7 @@ class FhirTransport(_Endpoint):
         answer: Any = None
         with suppress(*MALFORMED):
             answer = json.loads(content)
-        _check(status, _diagnostics(answer))
+        check_status(status, _diagnostics(answer))
         with suppress(*MALFORMED):
             taken = [entry["response"]["status"].startswith("2") for entry in answer["entry"]]
             if answer["type"] == "transaction-response" and len(taken) == len(json.loads(body)["entry"]):
@@ -103,7 +103,7 @@ class FhirTransport(_Endpoint):
         raise UnansweredError("its answer is not a FHIR transaction's")
 
 
-def _check(status: int, detail: str = "") -> None:
+def check_status(status: int, detail: str = "") -> None:
     if status >= 500 or status < 200 or status in NOT_THE_FLAGS_FAULT:
         raise UnansweredError(f"it answered {status}")  # its words might quote the token
     if status >= 400:

@@ -114,6 +114,7 @@ def upgrade() -> None:
         sa.Column("received_at", sa.Double(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("trouble", sa.Boolean(), nullable=False),
+        sa.Column("seen_by", sa.String(), nullable=True),
         sa.Column("review_id", sa.Integer(), nullable=True),
         sa.Column("text", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(
