@@ -8,10 +8,11 @@ import httpx
 import pytest
 from pydicom import Dataset, uid
 
+from hilum.node.archive_check import check_commitment
 from hilum.node.demo import HOST
 from hilum.node.network import UnreachableError
 from hilum.node.outbox import transports
-from hilum.node.settings import Settings
+from hilum.node.settings import Destination, Settings
 from hilum.web import accounts
 from tests.node.exchange import encoded
 from tests.support.programs import need
@@ -188,10 +189,11 @@ def test_orthanc_commits_to_the_result_of_an_urgent_study(node, orthanc):
     assert orthanc.modalities(images) == ["OT", "SEG", "SR"]
 
 
-def test_the_doctor_tries_a_url_and_its_token(orthanc):
+def test_the_doctor_tries_commitment_a_url_and_its_token(orthanc):
     def echo(url, token):
         return transports(Settings(send_to=url, stow_token=token))[0].echo()
 
+    assert "To report" in check_commitment(Settings(), Destination.parse(orthanc.address))
     assert "the path and the token pass" in echo(orthanc.url, "hilum:secret")
     for url, token, status in ((orthanc.url, "hilum:wrong", 401), (f"{orthanc.url}x", "hilum:secret", 404)):
         with pytest.raises(UnreachableError, match=f"answered {status}"):

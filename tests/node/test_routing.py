@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from pydicom import Dataset
@@ -140,6 +141,13 @@ def test_a_mistake_names_its_key(tmp_path, old, new, message):
     with pytest.raises(SettingsError, match=f"^{re.escape(message)}") as error:
         load_settings(file)
     assert "secret" not in str(error.value)
+
+
+def test_the_guides_example_is_valid(tmp_path):
+    guide = (Path(__file__).parents[2] / "docs" / "routing.md").read_text()
+    (file := tmp_path / "hilum.toml").write_text(guide.split("```toml")[1].split("```")[0])
+    routing.check_plugins(settings := load_settings(file))
+    assert len(settings.routes) == 3
 
 
 def test_a_misspelt_plugin_is_found_among_those_of_the_data_folder(tmp_path):

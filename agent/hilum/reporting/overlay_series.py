@@ -36,14 +36,12 @@ class Source(Protocol):
 def overlay_series(key: Dataset, source: Source, lung_slices: Sequence[int]) -> Iterator[Dataset]:
     """From head to feet. `key` is the result's key image, which gives them their patient and their UIDs."""
     chosen = _choose(source, lung_slices)
-    masks = (np.stack([source.labels(index, kind) for index in chosen]) for kind in KINDS)
-    lungs, lobes, opacities = masks
+    lungs, lobes, opacities = (np.stack([source.labels(index, kind) for index in chosen]) for kind in KINDS)
     turns = quarter_turns(lungs)
     outline, spacing = np.rot90(lungs.max(axis=0), turns), _pixel_mm(source.stack)[:: -1 if turns % 2 else 1]
     for place, index in enumerate(chosen):
-        hu, lobe, opacity = (
-            np.rot90(each, turns) for each in (source.hu(index), lobes[place], opacities[place])
-        )
+        hu = np.rot90(source.hu(index), turns)
+        lobe, opacity = (np.rot90(each[place], turns) for each in (lobes, opacities))
         item = source.stack.slices[index]
         caption = [
             f"{place + 1} of {len(chosen)}, from {len(lung_slices)} slices with lung",
@@ -93,7 +91,9 @@ def _framed(view: Image.Image, title: str, caption: str) -> Image.Image:
 
 
 def _capture(key: Dataset, picture: Image.Image, item: Slice, number: int) -> Dataset:
-    image = Dataset(deepcopy({element.tag: element for element in key}))
+    image = Dataset()
+    for element in key:
+        image.add(deepcopy(element))
     image.file_meta = deepcopy(key.file_meta)
     image.SeriesInstanceUID = derive_uid(key.SOPInstanceUID, TITLE)
     image.SOPInstanceUID = derive_uid(key.SOPInstanceUID, TITLE, number)

@@ -97,7 +97,7 @@ class _Parts:
         self._door.close(self._association, released=self.ended and not self.failed)
 
     def _new_file(self) -> IO[bytes]:
-        return SpooledTemporaryFile(IN_MEMORY_BYTES, dir=self._spool.scratch)
+        return SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(self._spool.scratch))
 
     def _write(self, data: bytes, start: int, end: int) -> None:
         if self._file.tell() > IN_MEMORY_BYTES:
