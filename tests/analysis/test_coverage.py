@@ -14,6 +14,8 @@ from hilum.imaging.series import Scan
 from hilum.phantom.series import ct_series, save_series
 from tests.support.scans import LEFT_LESION, chest_images, decode, small_chest
 
+pytestmark = pytest.mark.usefixtures("few_features")
+
 
 class InMemory:
     def __init__(self, volume, hu):
@@ -29,7 +31,7 @@ def clear(shared):
 
 
 @pytest.fixture(scope="module")
-def untouched(clear):
+def untouched(few_features, clear):
     return analyse(InMemory(clear, clear.hu))
 
 

@@ -15,6 +15,9 @@ from hilum.phantom.series import save_series
 from tests.support.scans import chest_images, small_chest
 from tests.support.servers import Orthanc
 
+pytestmark = pytest.mark.usefixtures("by_rule")
+
+BY_RULE = ("--segmenter", "rule")
 MASKS = {"result.json", "key.png", "lungs.nii.gz", "lobes.nii.gz", "opacities.nii.gz"}
 
 
@@ -33,7 +36,8 @@ def test_a_folder_a_zip_and_a_nifti_file_give_the_same_answer(tmp_path):
             archive.write(path, path.name)
     volume = small_chest()
     nibabel.save(nibabel.Nifti1Image(volume.hu.T, RAS_LPS @ volume.affine), tmp_path / "ct.nii.gz")
-    done = hilum("run", folder, tmp_path / "ct.zip", tmp_path / "ct.nii.gz", "--out", tmp_path / "out")
+    inputs = (folder, tmp_path / "ct.zip", tmp_path / "ct.nii.gz")
+    done = hilum("run", *inputs, "--out", tmp_path / "out", *BY_RULE)
     assert done.exit_code == 0
     assert "Not a diagnosis" in done.output
     found = results(tmp_path / "out")
@@ -49,9 +53,9 @@ def test_a_damaged_study_fails_by_name_and_harms_no_other(tmp_path):
     save_series(chest_images(SeriesNumber=1), tmp_path / "good")
     bad = save_series(chest_images(SeriesNumber=2), tmp_path / "bad")
     out = tmp_path / "out"  # inside the input, as with `hilum run . --out out`
-    assert hilum("run", tmp_path, "--out", out).exit_code == 0
+    assert hilum("run", tmp_path, "--out", out, *BY_RULE).exit_code == 0
     os.truncate(bad / "0030.dcm", 9000)
-    done = hilum("run", tmp_path, "--out", out)
+    done = hilum("run", tmp_path, "--out", out, *BY_RULE)
     assert done.exit_code == 1
     assert "Image 30 (0030.dcm) is corrupt or truncated" in done.output
     (_, good), (folder, failed) = results(out).items()
@@ -113,7 +117,7 @@ def test_help_loads_no_numerical_library():
 def test_doctor_tells_what_works_from_what_does_not(tmp_path):
     with Orthanc(tmp_path / "pacs") as pacs:
         options = ["--data", tmp_path / "data", "--port", free_port(), "--send-to", pacs.address]
-        assert hilum("doctor", *options).exit_code == 0
+        assert hilum("doctor", *options, "--segmenter", "hilum").exit_code == 0
         dead = f"{HOST}:{free_port()}"
         done = hilum("doctor", *options, "--send-to", f"GONE@{dead}", "--broker", f"redis://:secret@{dead}")
     faults = [line.split()[1] for line in done.output.splitlines() if line.startswith("FAULT")]

@@ -38,10 +38,12 @@ def dicom_errors(path):
 
 def until(condition, seconds=180, explain=lambda: ""):
     """Poll until there is a true value. The limit only stops a hung test."""
-    deadline = time.monotonic() + seconds
+    deadline, spent = time.monotonic() + seconds, time.thread_time()
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Nothing happened in {seconds} s. {explain()}"
-        time.sleep(0.02)
+        # A costly condition is asked less often, which leaves the cores to what it waits for.
+        time.sleep(min(max(0.02, 25 * (time.thread_time() - spent)), 0.15))
+        spent = time.thread_time()
     return value
 
 
