@@ -6,7 +6,10 @@ import pytest
 from pydicom import dcmread
 
 from hilum.node.demo import HOST
+from hilum.phantom.series import save_series
 from tests.support.programs import call, dicom_errors
+from tests.support.results import report_groups
+from tests.support.scans import chest_images
 from tests.support.servers import Node, Orthanc, Redis
 
 
@@ -14,8 +17,10 @@ def storescu(title, port, folder):
     call("storescu", "-xt", "+sd", "+r", "-aec", title, HOST, port, folder)
 
 
-@pytest.mark.parametrize("queue", ["embedded", "redis"])
-def test_orthanc_holds_the_results_in_the_same_study(covid, tmp_path, queue):
+@pytest.mark.parametrize(("queue", "images"), [("embedded", 255), ("redis", 64)])
+def test_orthanc_holds_the_results_in_the_same_study(covid, tmp_path, queue, images):
+    """A queue carries only a job's name, so the second is tried with the smaller, synthetic chest."""
+    ct = covid if queue == "embedded" else save_series(chest_images(), tmp_path / "ct")
     with (
         Orthanc(tmp_path / "pacs") as pacs,
         Redis(tmp_path / "redis") if queue == "redis" else nullcontext() as redis,
@@ -23,11 +28,11 @@ def test_orthanc_holds_the_results_in_the_same_study(covid, tmp_path, queue):
         options = ["--send-to", pacs.address, *(["--broker", redis.url] if redis else [])]
         with Node(tmp_path / "node", *options) as node:
             call("echoscu", "-aec", "HILUM", HOST, node.port)
-            storescu("HILUM", node.port, covid)
-            first = next(covid.iterdir())
+            storescu("HILUM", node.port, ct)
+            first = next(ct.iterdir())
             storescu("ORTHANC", pacs.port, first)
             (series,) = node.settled()
-            assert (series["state"], series["priority"], series["images"]) == ("delivered", "high", 255)
+            assert (series["state"], series["priority"], series["images"]) == ("delivered", "high", images)
             assert series["seconds"]["segment"] > 0
 
             (study,) = pacs.get("studies?expand")
@@ -38,6 +43,8 @@ def test_orthanc_holds_the_results_in_the_same_study(covid, tmp_path, queue):
                 (instance,) = held[modality]["Instances"]
                 (tmp_path / modality).write_bytes(pacs.fetch(f"instances/{instance}/file"))
                 assert dicom_errors(tmp_path / modality) == []
+            features = report_groups(tmp_path / "SR")["Radiomics of both lungs"]
+            assert sum(name.startswith("original_") for name in features) == 107
             assert pacs.fetch(f"instances/{held['OT']['Instances'][0]}/preview").startswith(b"\x89PNG")
 
         source = dcmread(first)
