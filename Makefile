@@ -20,7 +20,7 @@ test: .venv/developing
 mypy:
 	$(BIN)/mypy
 
-pytest:
+pytest: .venv/warm
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 bench: .venv/developing
@@ -45,4 +45,9 @@ $(BIN)/python:
 	$(PIP) --editable '.[dev]'
 	PYTHONPATH=$(CURDIR)/deploy/pyradiomics $(PIP) --no-build-isolation pyradiomics==3.0.1 \
 		|| echo "pyradiomics did not build, so its tests will skip."
+	@touch $@
+
+# Fills Python's and Numba's caches once, or each of pytest's processes would compile the same code.
+.venv/warm:
+	$(BIN)/python -c 'import hilum.modelling.training, hilum.node.warm_up as w; w.warm_up("hilum", "cpu", ())'
 	@touch $@

@@ -1,6 +1,7 @@
 import itertools
 import re
 import shlex
+import shutil
 import site
 import subprocess
 import sys
@@ -79,6 +80,10 @@ def test_the_guide_word_for_word_in_a_new_environment(tmp_path, monkeypatch):
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-compile", ROOT)
     own = {"hilum", "hilum_corads", "hilum_diagnosis", "hilum_severity"}
     assert {path.name.split("-")[0] for path in packages.iterdir()} == own
+    for compiled in (ROOT / "agent").glob("hilum/**/__pycache__/*.nb[ic]"):  # Numba checks the source's hash
+        copy = packages / compiled.relative_to(ROOT / "agent")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(compiled, copy)
     # A folder named in a .pth file has its own .pth files ignored, so the checkout stays out of sight.
     (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
     assert run(python, "-c", "import hilum; print(hilum.__file__)").startswith(str(packages))
