@@ -2,8 +2,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from hilum.node import overview
+from hilum.node import overview, worklist
 from hilum.node.ledger import Ledger, LedgerError
+from hilum.node.spool import Spool
 from hilum.node.tables import Table
 
 
@@ -39,7 +40,11 @@ def test_a_ledger_of_the_first_release_opens_whole(tmp_path):
             "delivery VALUES (1, 1, 'PACS@host:104', 'sr.dcm', 'pending', 0, 0, 0, NULL, NULL)",
         ):
             session.connection().exec_driver_sql(f"INSERT INTO {row}")
-    with Ledger.existing(tmp_path).read() as session:
+    ledger = Ledger.existing(tmp_path)
+    worklist.Backfill(ledger, Spool(tmp_path)).step()
+    with ledger.read() as session:
         (series,) = overview.list_series(session, 10)
+        (line,), counts = worklist.search(session, worklist.Query(words="a1"))
+        assert (line.series.patient_id, line.state, counts.priority["high"]) == ("P1", "analysed", 1)
     expected = {"patient_id": "P1", "state": "delivering", "priority": "high", "images": 1}
     assert {key: series[key] for key in expected} == expected

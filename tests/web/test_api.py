@@ -58,8 +58,13 @@ def test_every_route_needs_a_login_and_its_role(room):
                 continue
             url = re.sub(r"{\w+}", "999", path.removeprefix("/api/"))
             assert nobody.request(method, url).status_code == 401
-            for_admins = route["tags"][0] in ("Administration", "Accounts")
-            for_reviewers = for_admins or url in ("agreement", "clinical", "studies/999/reviews")
+            for_admins = route["tags"][0] in ("Administration", "Accounts", "DICOMweb")
+            for_reviewers = for_admins or url in (
+                "agreement",
+                "clinical",
+                "studies/999/reviews",
+                "studies/999/seen",
+            )
             assert (viewer.request(method, url).status_code == 403) == for_reviewers, (method, path)
             assert (reviewer.request(method, url).status_code == 403) == for_admins, (method, path)
     old = {"Authorization": f"Bearer {'x' * 16}"}
@@ -216,6 +221,11 @@ def test_a_seg_that_is_sent_back_counts_as_a_correction(room, tmp_path):
     upper[:25] = False
     misplaced = editors_seg(images, {"Ground glass": upper})
     misplaced.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].PixelSpacing = [1, 1]
+    lungs = room.volume(room.study(images)) & 7
+    lungs[:15] = 0
+    short = {"Left lung": np.isin(lungs, (1, 2)), "Right lung": lungs > 2}
+    renamed = deepcopy(room.pacs.results(images, "SEG")[0])
+    renamed.SOPInstanceUID, renamed.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
     other_patient = editors_seg(images, {"Ground glass": upper})
     other_patient.PatientID = "SOMEONE ELSE"
     for seg, cause in (
@@ -223,6 +233,12 @@ def test_a_seg_that_is_sent_back_counts_as_a_correction(room, tmp_path):
         (editors_seg(images, {"Tumour": upper}), "does not know the segment 'Tumour'"),
         (editors_seg(images, {"Ground glass": upper}, kind="AUTOMATIC"), "Another program"),
         (editors_seg(images, {"Ground glass": before}), "changes nothing"),
+        (
+            editors_seg(images, {"Opacity": before & (np.arange(len(before)) == 25)[:, None, None]}),
+            "could add",
+        ),
+        (editors_seg(images, short), "end early"),
+        (renamed, "a copy of Hilum's output"),
         (misplaced, "not on the pixel grid"),
         (other_patient, "another patient"),
     ):
@@ -267,9 +283,11 @@ def test_a_prior_that_comes_late_gives_the_change_and_no_other_patient_does(room
     patient = {"PatientID": "TWICE", "PatientBirthDate": "19600101"}
     large = (*LESIONS, LESIONS[0]._replace(radius=75), LESIONS[3]._replace(radius=70))
     current = scan(large, **patient)
-    assert room.analysed(current)["change"] is None
+    first = room.analysed(current)
+    assert first["change"] is None
+    room.review(first, "accepted").raise_for_status()
     room.analysed(scan(LESIONS[:2], days_ago=2, **patient | {"PatientBirthDate": "19751111"}))
-    prior = room.analysed(scan(LESIONS[:1], days_ago=4, **patient))
+    prior = room.analysed(earlier := scan(LESIONS[:1], days_ago=4, **patient))
     study = room.study(current, editions=2)
     expected = f"{prior['opacity_percent']:.0f}% to {study['opacity_percent']:.0f}% in 4 days"
     assert (study["change"], study["prior"], len(study["editions"])) == (expected, prior["id"], 2)
@@ -277,6 +295,10 @@ def test_a_prior_that_comes_late_gives_the_change_and_no_other_patient_does(room
     assert expected in [each.value for each in room.pacs.results(current, "SR")[-1].iterall()]
     assert prior["change"] is None
     assert room.get("studies")["studies"][0]["id"] == study["id"]
+    for image in earlier:
+        image.PatientID = "MISTAKEN"
+    room.analysed(earlier)
+    assert room.study(current, editions=3)["change"] is None
 
 
 def test_a_zip_is_uploaded_and_its_faults_are_named(room):
@@ -312,3 +334,5 @@ def test_a_declined_study_is_in_sight_with_its_reason(room):
     ]
     assert order == sorted(order)
     assert sum(listed["counts"]["state"].values()) == len(lines)
+    assert room.api.post(f"studies/{study['id']}/seen").json()["seen_by"] == "chief (token)"
+    assert room.get("studies")["total"] == len(lines) - 1

@@ -23,7 +23,8 @@ class Review:
 
     @property
     def verifies(self) -> bool:
-        return self.verdict != Verdict.REJECTED
+        """Only drawn masks are sure to be the ones that the reader saw."""
+        return self.masks is not None and self.verdict != Verdict.REJECTED
 
     @property
     def statement(self) -> str:

@@ -14,10 +14,9 @@ def export(
     data: Data = None,
 ) -> None:
     """Write the reviewed studies, with their masks and labels, as a cohort to extract from or train on."""
-    from hilum.node import export
+    from hilum.node import audit, export
     from hilum.node.ledger import Ledger, LedgerError
     from hilum.node.spool import Spool
-    from hilum.web import audit
 
     folder = settings_from(config, data=data).data
     with explained(LedgerError):

@@ -75,3 +75,5 @@ class Coordinator:
             log.exception("Study %d could not be assembled; the others go on", study_id)
             with self._ledger.write() as session:
                 session.get_one(StudyRow, study_id).due_at = time.time() + PAUSE_AFTER_ERROR
+            with self._ledger.write() as session:
+                worklist.refresh(session, session.get_one(StudyRow, study_id), stuck=True)

@@ -62,8 +62,7 @@ class FhirPoller:
 
     def _fetch(self, subject: Subject) -> None:
         settings = self._settings
-        systems = {issuer or settings.issuer: system for issuer, system in settings.fhir_systems.items()}
-        if not (system := systems.get(subject.issuer or settings.issuer)):
+        if not (system := settings.fhir_system(subject.issuer)):
             raise NoPatientError("fhir_systems has no entry for a study's issuer")
         window = settings.matching.window(subject.studied_at or 0)
         observations, unusable = self._server.observations(subject, system, window)

@@ -162,10 +162,14 @@ def _start(session: Session, name: str) -> JobRow | None:
     return job
 
 
+def outcome_of(summary: dict[str, Any]) -> dict[str, Any]:
+    return {key: summary[key] for key in OUTCOME if key in summary}
+
+
 def _finish(job: JobRow, result: str) -> None:
     summary = json.loads(result)
     job.state, job.reason, job.finished_at = JobState(summary["status"]), summary["reason"], time.time()
-    job.outcome = {key: summary[key] for key in OUTCOME if key in summary}
+    job.outcome = outcome_of(summary)
     if any("error" in finding for finding in summary["findings"].values()):
         job.reason = "A plugin failed."
 

@@ -190,6 +190,8 @@ class Search:
                 raise error
         with self._ledger.write() as session:
             session.get_one(FetchRow, self._series_id).tried = [*self._tried, study_uid]
+            if (study := find_study(session, study_uid)) and study.fetched_until:
+                study.fetched_until = time.time()  # any image from now on was routed here
         return ANALYSING
 
     def _mark(self, study_uid: str) -> bool:

@@ -46,7 +46,7 @@ def same_patient(a: Patient, b: Patient, default_issuer: str) -> bool:
     born = [re.sub(r"\D", "", each.birth_date) for each in (a, b)]
     names = [set(re.findall(r"\w+", each.name.casefold())) for each in (a, b)]
     if all(born):  # then a marriage or a middle name may change part of the name
-        return born[0] == born[1] and (bool(names[0] & names[1]) or not all(names))
+        return born[0] == born[1] and (bool(names[0] & names[1]) or not any(names))
     return names[0] == names[1]
 
 
@@ -96,11 +96,11 @@ def is_followed(row: SeriesRow, settings: Settings) -> bool:
 
 def published(session: Session, row: SeriesRow, settings: Settings) -> None:
     """It may be the prior of a study that came before it, and may have one of its own in the PACS."""
-    if row.studied_at is None or not settings.prior_days or PLACEHOLDER.fullmatch(row.patient_id):
+    if row.studied_at is None or not settings.prior_days:
         return
     now = time.time()
     later = select(SeriesRow.study_id).where(
-        SeriesRow.patient_id == row.patient_id,
+        SeriesRow.patient_id.in_({job.patient_id for job in row.jobs}),  # also one that it had by mistake
         SeriesRow.study_id != row.study_id,
         SeriesRow.studied_at > row.studied_at,
         SeriesRow.last_at > now - settings.flag_hours * HOUR,
@@ -108,5 +108,7 @@ def published(session: Session, row: SeriesRow, settings: Settings) -> None:
     session.execute(update(StudyRow).where(StudyRow.id.in_(later)).values(due_at=now))
     current = row.first_at < row.studied_at + settings.flag_hours * HOUR
     routed = not (row.study.fetched_until or row.study.pulled)
-    if settings.priors_from and current and routed and not session.get(FetchRow, row.id):
-        session.add(FetchRow(series_id=row.id, due_at=now))
+    ids = [job.patient_id for job in row.jobs if job.published_at]
+    new_patient = row.patient_id not in ids[-2:-1] and not PLACEHOLDER.fullmatch(row.patient_id)
+    if settings.priors_from and current and routed and new_patient:
+        session.merge(FetchRow(series_id=row.id, due_at=now, attempts=0, tried=[], note=None))

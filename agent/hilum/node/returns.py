@@ -16,21 +16,21 @@ from hilum.imaging.dicomfile import reading
 from hilum.imaging.errors import DeclinedError, UnreadableError
 from hilum.imaging.header import text
 from hilum.imaging.volume import Labels
-from hilum.node import jobs, reviews
+from hilum.node import audit, jobs, reviews
 from hilum.node.corrections import keep
 from hilum.node.ledger import Ledger
 from hilum.node.spool import Spool
 from hilum.node.stored import OWN_PARTS, Parts, StoredResult
-from hilum.node.tables import UNDECIDED, ReturnedRow, SeriesRow
+from hilum.node.tables import UNDECIDED, EntryRow, ReturnedRow, SeriesRow
 from hilum.reporting.concepts import KINDS, SCHEME, SEGMENTS
 from hilum.reporting.seg_reading import SegError, SegFile
 from hilum.segmentation.masks import LUNG_OF_LOBE, UNTYPED_LABEL, Lung, Opacity
-from hilum.segmentation.overlap import dice
+from hilum.segmentation.overlap import Mask, dice
 
 log = logging.getLogger(__name__)
 
 UNTYPED = re.compile(r"(lung )?opacit(y|ies)\b")
-MIN_LUNG_DICE = 0.5
+MIN_LUNG_DICE, MIN_COVER, MIN_SLICES_COVER = 0.5, 0.5, 0.95
 
 
 class Returns:
@@ -54,10 +54,16 @@ class Returns:
             try:
                 self._take(session, returned)
             except (SegError, DeclinedError, UnreadableError, reviews.ConflictError) as error:
-                with self._ledger.write() as writing:
-                    _conclude(writing, returned.id, False, f"It is not taken as a correction. {error}")
+                self._refuse(returned, str(error))
+            except Exception as error:  # or this one would be tried for ever, ahead of all others
+                log.exception("Series %d could not be read as a correction", returned.series_id)
+                self._refuse(returned, f"Reading it broke off with {type(error).__name__}.")
         self._wake()
         return 0
+
+    def _refuse(self, returned: ReturnedRow, cause: str) -> None:
+        with self._ledger.write() as session:
+            _conclude(session, returned.id, False, f"It is not taken as a correction. {cause}")
 
     def _take(self, session: Session, returned: ReturnedRow) -> None:
         with _blaming():
@@ -82,6 +88,9 @@ class Returns:
             comment = f"A SEG from {returned.series.sender}. {note}".strip()
             series = writing.get_one(SeriesRow, row.id)
             reviews.add(writing, series, version, reader, Verdict.CORRECTED, masks, comment=comment)
+            entry = writing.scalar(select(EntryRow.id).filter_by(series_id=row.id))
+            who = f"{series.reviews[-1].reader} (by a SEG)"
+            audit.record(writing, who, returned.series.sender, "corrected the result", entry)
             _conclude(writing, returned.id, True, f"It corrects series {row.number}. {note}".strip())
 
 
@@ -137,6 +146,11 @@ def _parts(seg: Dataset) -> Parts:
         )
     if all(by_others):
         raise SegError("Another program made it, and no person.")
+    drawn = any(text(item, "SegmentAlgorithmType") == "MANUAL" for item in seg.SegmentSequence)
+    if text(seg, "Manufacturer") == about.NAME and not (drawn or text(seg, "ContentCreatorName")):
+        raise SegError(
+            "It is a copy of Hilum's output. One that a person edited needs a Content Creator's Name."
+        )
     return parts
 
 
@@ -152,22 +166,31 @@ def _changes(
     ]
     whole = all(kind == "opacities" for kind, _ in missing)
     only_untyped = {label for kind, label in present if kind == "opacities"} == {UNTYPED_LABEL}
+    if only_untyped and not whole and _share(theirs["opacities"], standing["opacities"]) < MIN_COVER:
+        raise SegError("Its one opacity could add to Hilum's or replace them. Export all of the segments.")
     note = ""
     for kind, label in missing:
-        if kind == "opacities" and (whole or only_untyped):
-            continue
-        np.copyto(theirs[kind], label, where=(standing[kind] == label) & (theirs[kind] == 0))
-        if kind == "opacities":
-            note += f"It has no {Opacity(label).name.lower().replace('_', ' ')}, so that was kept. "
+        kept = kind != "opacities" or not (whole or only_untyped)
+        if kept:
+            np.copyto(theirs[kind], label, where=(standing[kind] == label) & (theirs[kind] == 0))
+        if kind == "opacities" and not only_untyped:
+            name = Opacity(label).name.lower().replace("_", " ")
+            note += f"It has no {name}, so that was {'kept' if kept else 'erased'}. "
     drawn = {kind: labels for kind, labels in theirs.items() if not np.array_equal(labels, standing[kind])}
     if not drawn:
         raise SegError("It changes nothing.")
     lungs = drawn.get("lungs", LUNG_OF_LOBE[drawn["lobes"]] if "lobes" in drawn else standing["lungs"])
+    if _share(lungs.any(axis=(1, 2)), standing["lungs"].any(axis=(1, 2))) < MIN_SLICES_COVER:
+        raise SegError("Its lungs end early, as if it were made from a result for fewer slices.")
     for side in Lung:
         seen = (lungs == side) | ((standing["lungs"] == side) & (theirs["opacities"] > 0))
         if (standing["lungs"] == side).any() and dice(seen, standing["lungs"] == side) < MIN_LUNG_DICE:
             raise SegError(f"Its {side.name.lower()} lung is largely elsewhere: is it mirrored or shifted?")
     return {"opacities": standing["opacities"] * (lungs > 0)} | drawn, note.strip()
+
+
+def _share(mask: Labels | Mask, of: Labels | Mask) -> float:
+    return float((mask[of > 0] > 0).mean()) if of.any() else 1.0
 
 
 def _undoes(kind: str, before: Labels, corrected: Labels, theirs: Labels) -> bool:

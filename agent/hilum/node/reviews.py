@@ -36,6 +36,15 @@ def governing(session: Session, row: SeriesRow) -> ReviewRow | None:
     return next((each for each in reversed(of_images(session, row)) if each.reissues), None)
 
 
+def latest(session: Session, job: JobRow) -> ReviewRow | None:
+    """Of a standing result. An acceptance does not hold for automatic masks that another segmenter made."""
+    review = (of_images(session, job.series) or [None])[-1]
+    if review and review.verdict == Verdict.ACCEPTED and not review.masks:
+        seen, now = ((each.outcome or {}).get("opacity_percent") for each in (review.job, job))
+        return review if seen == now else None
+    return review
+
+
 def by_reader(opinions: Iterable[ReviewRow], name: str) -> dict[str, Any]:
     """Each reader's latest label or CO-RADS category."""
     return {each.reader: value for each in opinions if (value := getattr(each, name)) is not None}
@@ -85,5 +94,7 @@ def add(
         **{"comment": ""} | opinion,
     )
     row.reviews.append(review)
+    if review.reissues and row.state in (SeriesState.FAILED, SeriesState.DECLINED):
+        jobs.start_afresh(row)
     jobs.look_again(row)
     session.flush()

@@ -1,5 +1,6 @@
 """The worklist's lines: one for each patient's study, kept in step with its series."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from hilum.node.tables import (
     EntryRow,
     InstanceRow,
     JobRow,
+    ReviewRow,
     SeriesRow,
     SeriesState,
     StudyRow,
@@ -59,13 +61,14 @@ def _by_patient(study: StudyRow) -> dict[tuple[str, ...], list[SeriesRow]]:
     return groups
 
 
-def refresh(session: Session, study: StudyRow) -> None:
+def refresh(session: Session, study: StudyRow, *, stuck: bool = False) -> None:
     spare = list(session.scalars(select(EntryRow).filter_by(study_id=study.id).order_by(EntryRow.id)))
     for rows in _by_patient(study).values():
         entry = next((each for each in spare if each.series in rows), None)
         if entry:
             spare.remove(entry)
-        session.add(_filled(session, entry or EntryRow(study_id=study.id), rows))
+        session.add(entry := _filled(session, entry or EntryRow(study_id=study.id), rows))
+        entry.trouble |= stuck
     for entry in spare:  # its series have come again under another patient of this study
         session.delete(entry)
 
@@ -76,33 +79,40 @@ def _filled(session: Session, entry: EntryRow, rows: list[SeriesRow]) -> EntryRo
     busy = [row for row in rows if row.state in UNDECIDED]
 
     def size(row: SeriesRow) -> tuple[bool, int]:
-        return bool(row.jobs), session.scalar(
-            select(func.count()).where(InstanceRow.series_id == row.id)
-        ) or 0
+        images = session.scalar(select(func.count()).where(InstanceRow.series_id == row.id))
+        return bool(row.jobs), images or 0
 
     lead = job.series if job else max(failed or busy or rows, key=size)
-    review = (reviews.of_images(session, lead) or [None])[-1]
+    review = job and reviews.latest(session, job)
     held = job and any(each.state == DeliveryState.HELD for each in job.deliveries)
-    words = (
-        lead.patient_id,
-        lead.patient_name,
-        lead.accession_number,
-        lead.description,
-        lead.study.study_instance_uid,
-    )
+    words = (lead.patient_id, lead.patient_name, lead.accession_number, lead.description)
+    if busy:
+        entry.seen_by = None
+    done = job and review and not _raised_since(review, job)
+    done = done and review and all(_failed_at(row) < review.at for row in failed)
     entry.series, entry.review = lead, review
     entry.state = "analysed" if job else "failed" if failed else "under_way" if busy else "declined"
-    entry.rank = RANKS.index(job.outcome["priority"] if job and job.outcome else Priority.NOT_ASSESSED)
+    entry.rank = RANKS.index(_priority(job))
     entry.trouble = bool(failed or held or (lead.state == SeriesState.ANALYSED and lead.reason))
-    # A prior or a clinical value can raise a study that was put away.
-    raised = (
-        review and review.job.outcome and entry.rank < min(2, RANKS.index(review.job.outcome["priority"]))
-    )
-    done = review and not failed and not (raised and not review.reissues)
-    entry.shelf = "reviewed" if done else "prior" if lead.study.fetched_until else "open"
+    put_away = done if job else entry.seen_by
+    entry.shelf = "reviewed" if put_away else "prior" if lead.study.fetched_until else "open"
     entry.received_at = min(row.first_at for row in rows)
-    entry.text = searchable(" ".join(filter(None, words)))
+    entry.text = searchable(" ".join(filter(None, (*words, lead.study.study_instance_uid))))
     return entry
+
+
+def _priority(job: JobRow | None) -> Priority:
+    return Priority(job.outcome["priority"] if job and job.outcome else Priority.NOT_ASSESSED)
+
+
+def _raised_since(review: ReviewRow, job: JobRow) -> bool:
+    """A prior or a clinical value can raise a study that was put away."""
+    results = (each for each in job.series.jobs if each.published_at and each.review_id == review.id)
+    return _priority(job).height > _priority(next(results, review.job)).height
+
+
+def _failed_at(row: SeriesRow) -> float:
+    return max([row.last_at, *(job.finished_at or 0 for job in row.jobs)])
 
 
 def searchable(text: str) -> str:
@@ -201,6 +211,15 @@ class Backfill:
                     row.patient_name = ""
                     with suppress(UnreadableError, OSError):
                         name_patient(row, read_header(self._spool.image(row.id, str(digest))))
+                    for job in (job for job in row.jobs if job.published_at):
+                        with suppress(OSError, ValueError):
+                            job.outcome = self._outcome(job) | (job.outcome or {})
                 refresh(session, study)
         del self._left[-20:]
         return 0.05
+
+    def _outcome(self, job: JobRow) -> dict[str, Any]:
+        """Such a result has its doubts only among its warnings, so any other warning counts as one."""
+        summary = json.loads((self._spool.results / job.name / "result.json").read_text("utf-8"))
+        doubtful = any(not each.startswith("Incomplete") for each in summary["warnings"])
+        return {"doubtful": doubtful} | jobs.outcome_of(summary)

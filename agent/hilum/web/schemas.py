@@ -77,6 +77,7 @@ class Entry(BaseModel):
     findings: list[Finding]
     flag: Flag | None = Field(description="Null where no flag is configured, or none is called for.")
     review: Review | None = Field(description="The latest one of these images.")
+    seen_by: str | None = Field(description="Who put it away, if it has no result.")
     fetched: bool = Field(description="It is here only as another study's prior.")
     result: int | None = Field(description="The standing result, for /api/results/{result}.")
 

@@ -55,6 +55,7 @@ def entry(row: EntryRow, settings: Settings) -> Entry:
             "findings": [_finding(*each) for each in findings.items()],
             "flag": flag and dict(zip(("state", "reason"), flag, strict=True)),
             "review": row.review and _review(row.review),
+            "seen_by": None if job else row.seen_by,
             "fetched": bool(series.study.fetched_until),
             "result": job and job.id,
         }
@@ -72,11 +73,7 @@ def _review(row: ReviewRow) -> Review:
 
 def study(session: Session, row: EntryRow, node: Node) -> Study:
     lead, rows = row.series, worklist.series_of(row)
-    job, version, summary = jobs.standing_result(lead), reviews.version_of(session, lead), None
-    if job:
-        with suppress(FileNotFoundError):
-            summary = json.loads((node.spool.results / job.name / "result.json").read_text("utf-8"))
-            summary.pop("shadow", None)  # a model in shadow must not sway a reader
+    job, version = jobs.standing_result(lead), reviews.version_of(session, lead)
     published = sorted(
         (job for each in rows for job in each.jobs if job.published_at), key=lambda job: job.id
     )
@@ -86,7 +83,7 @@ def study(session: Session, row: EntryRow, node: Node) -> Study:
         **dict(entry(row, node.settings)),
         version=version,
         updating=reissuing or any(each.state in UNDECIDED for each in rows),
-        summary=summary,
+        summary=job and summary(node.spool, job),
         editions=[_edition(node.spool, each) for each in published],
         reviews=sorted(
             (_review(review) for each in rows for review in each.reviews), key=lambda each: each.at
@@ -95,6 +92,14 @@ def study(session: Session, row: EntryRow, node: Node) -> Study:
         prior=_prior(session, job.prior) if job and job.prior else None,
         prior_note=fetch and fetch.note,
     )
+
+
+def summary(spool: Spool, job: JobRow) -> dict[str, Any] | None:
+    """Without the findings in shadow, which must not sway a reader."""
+    with suppress(FileNotFoundError):
+        whole = json.loads((spool.results / job.name / "result.json").read_text("utf-8"))
+        return {key: value for key, value in whole.items() if key != "shadow"}
+    return None
 
 
 def _edition(spool: Spool, job: JobRow) -> Edition:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 
-from hilum.web import accounts, audit
+from hilum.node import audit
+from hilum.web import accounts
 from hilum.web.accounts import Role
 from hilum.web.guard import Admin
 from hilum.web.schemas import MAX_ID, Account, AuditEvent, NewAccount, Token

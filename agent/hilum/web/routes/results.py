@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, JSONResponse
 from sqlalchemy import select
 
 from hilum.imaging.errors import DeclinedError, UnreadableError
@@ -147,7 +147,10 @@ def download(result: Id, name: str, visit: Viewer) -> Response:
     """One of the files that its study lists for it."""
     study, job = _find(visit.node, result)
     path = visit.node.spool.results / job.name / name if name in views.files(visit.node.spool, job) else None
-    response = _file(path, f"hilum-{result}-{name}")
+    response: Response = _file(path, f"hilum-{result}-{name}")
+    if name == "result.json":
+        attachment = {"Content-Disposition": response.headers["content-disposition"]}
+        response = JSONResponse(views.summary(visit.node.spool, job), headers=attachment)
     visit.saw("downloaded", study, detail=f"{name} of result {result}")
     return response
 

@@ -6,8 +6,9 @@ from collections import deque
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from hilum.node import audit
 from hilum.node.service import Node
-from hilum.web import accounts, audit
+from hilum.web import accounts
 from hilum.web.guard import Viewer, address_of, cookie_name
 from hilum.web.schemas import Login, NewPassword, Session
 

@@ -91,6 +91,19 @@ def review_study(study: Id, review: NewReview, visit: Reviewer) -> Study:
     return show_study(study, visit)
 
 
+@router.post("/studies/{study}/seen")
+def put_away(study: Id, visit: Reviewer) -> Study:
+    """Take a declined or failed study off the open worklist, until more of it comes or it is tried again."""
+    with visit.node.ledger.write() as session:
+        entry = _entry(session, study)
+        if entry.state not in ("declined", "failed"):
+            raise HTTPException(409, "It has a result, or one is on its way.")
+        entry.seen_by = visit.caller.name
+        worklist.refresh(session, entry.series.study)
+        visit.did(session, "put it away unassessed", study)
+    return show_study(study, visit)
+
+
 @router.get("/agreement")
 def agreement(visit: Reviewer) -> Agreement:
     """Automatic against reviewed results, and readers against each other."""

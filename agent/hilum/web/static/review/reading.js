@@ -53,7 +53,7 @@ export class Reading extends EventTarget {
 
   /** A new result is on its way. */
   get awaited() {
-    return Boolean(this.seen) && (this.study.updating || (this.sent && this.study.state !== "failed"));
+    return Boolean(this.seen) && (this.study.updating || (this.sent && Boolean(this.study.version)));
   }
 
   /** The viewer shows what a review would be about. */

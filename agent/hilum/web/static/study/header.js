@@ -1,8 +1,9 @@
 // Whose study it is, and what a reader must know before looking at it.
 
+import { api, session } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { moment, patientLine, personName } from "../lib/format.js";
-import { priorityBadge } from "../lib/widgets.js";
+import { button, priorityBadge } from "../lib/widgets.js";
 import { statusTags } from "../worklist/rows.js";
 
 const ABSENCES = {
@@ -42,7 +43,7 @@ export function warnings({ summary, reason, flag, state }) {
 }
 
 /** In place of the viewer. */
-export const absence = ({ state, reason }) =>
+export const absence = ({ id, state, reason, seen_by }, refresh) =>
   h(
     ".absence",
     h("h2", ABSENCES[state] ?? "There is no result"),
@@ -53,4 +54,8 @@ export const absence = ({ state, reason }) =>
         ? "Its result will appear here."
         : "Hilum has not assessed it. Read it in the PACS.",
     ),
+    state !== "under_way" &&
+      !seen_by &&
+      session.may("reviewer") &&
+      button("Seen: take it off the worklist", () => api.post(`/studies/${id}/seen`).then(refresh)),
   );

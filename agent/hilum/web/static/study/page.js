@@ -57,7 +57,7 @@ export function openStudy(root, signal, id) {
     render(figures, analysed && measurements(study, viewer.stack?.geometry.segments ?? []));
     render(right, analysed && findings(study.summary), records(study));
     const viewing = viewer.stack && (analysed || reading.hasStrokes);
-    render(instead, !viewing && (analysed ? empty("Loading the images…") : absence(study)));
+    render(instead, !viewing && (analysed ? empty("Loading the images…") : absence(study, reading.refresh)));
     stage.hidden = !viewing;
     root.classList.toggle("imageless", !analysed && !viewing);
     root.classList.toggle("outdated", reading.awaited);

@@ -17,13 +17,14 @@ const COLUMNS = ["Priority", "Image", "Patient", "Waiting", "Opacity", "Findings
 const FLAG_TONES = { held: "warn", failed: "bad", pending: "info" };
 const STATE_TONES = { under_way: "info", declined: "odd", failed: "bad" };
 
-export function statusTags({ state, trouble, flag, fetched, review }) {
+export function statusTags({ state, trouble, flag, fetched, review, seen_by }) {
   return h(
     ".tags",
     state !== "analysed" && tag(STATES[state], STATE_TONES[state]),
     trouble && state !== "failed" && tag("In trouble", "bad"),
     flag && flag.state !== "none" && tag(`Flag ${flag.state}`, FLAG_TONES[flag.state]),
     fetched && tag("Fetched as a prior"),
+    seen_by && tag(`Seen by ${seen_by}`, "info"),
     review &&
       tag(`${sentence(review.verdict)} by ${review.reader}`, review.verdict === "rejected" ? "odd" : "info"),
   );
@@ -66,7 +67,7 @@ function row(study, now) {
   const onclick = (event) => {
     if (!event.target.closest("a") && getSelection().isCollapsed) location.hash = href;
   };
-  const waits = !study.review && !study.fetched;
+  const waits = !study.review && !study.seen_by && !study.fetched;
   return h(
     "tr",
     { "data-key": study.id, class: study.priority, onclick },
