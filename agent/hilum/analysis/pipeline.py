@@ -13,6 +13,7 @@ import numpy as np
 from hilum import about, radiomics
 from hilum.analysis import change, selection
 from hilum.analysis.coverage import Coverage, assess_coverage
+from hilum.analysis.fallback import or_on_cpu
 from hilum.analysis.findings import Answer, Finding
 from hilum.analysis.installed import installed_plugins
 from hilum.analysis.measurements import measure
@@ -126,7 +127,7 @@ def examine(
     """The first part of `analyse`: as far as the measurements, with no radiomics and no findings."""
 
     def segment(volume: Volume) -> Masks:  # loads late: a series that its headers rule out needs no torch
-        return load_segmenter(segmenter, device).segment(volume)
+        return or_on_cpu(device, lambda name: load_segmenter(segmenter, name).segment(volume))
 
     seconds: dict[str, float] = {}
     try:
@@ -136,7 +137,7 @@ def examine(
     except UnreadableError as error:
         return Result(series, Status.FAILED, str(error), seconds=seconds)
 
-    version = load_segmenter(segmenter, device).version
+    version = or_on_cpu(device, partial(load_segmenter, segmenter)).version
     with stage("measure", seconds, progress):
         acquisition, known = _from_header(scan)
         if _contradict(known, clinical or {}):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hilum import radiomics
 from hilum.analysis.coverage import Coverage
+from hilum.analysis.fallback import or_on_cpu
 from hilum.analysis.foci import Focus, find_foci
 from hilum.analysis.image_quality import ENHANCED_HU, Artefacts, blood_hu, find_artefacts
 from hilum.analysis.measurements import Measurements
@@ -71,11 +72,12 @@ class _Image:
     def denoised(self) -> Volume:
         from hilum.segmentation.denoising import Denoiser  # it imports torch
 
-        return Denoiser(self.device).denoise(self.volume)
+        return or_on_cpu(self.device, lambda name: Denoiser(name).denoise(self.volume))
 
     def extract(self, region: Region, settings: radiomics.Settings, denoise: bool) -> dict[str, float]:
         volume = self.denoised if denoise else self.volume
-        return radiomics.extract(volume.hu, region.mask, volume.spacing, settings, device=self.device)
+        extract = partial(radiomics.extract, volume.hu, region.mask, volume.spacing, settings)
+        return or_on_cpu(self.device, lambda name: extract(device=name))
 
 
 class Study:

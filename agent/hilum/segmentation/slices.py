@@ -1,5 +1,6 @@
 """What goes into the 2D networks and what comes out, for training and inference alike."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import torch
@@ -52,11 +53,23 @@ def predict(net: UNet, hu: Tensor, compute: Compute) -> Tensor:
 
     triplets = with_neighbours(len(hu)).to(hu.device)
     if hu.is_cuda:
-        for batch in triplets.split(32):
-            fill(batch)
+        in_batches(fill, triplets, 32)
     else:
         compute.each(fill, triplets.split(2))  # small batches stay in the cache
     return logits
+
+
+def in_batches(work: Callable[[Tensor], None], items: Tensor, size: int) -> None:
+    """A batch that a GPU has no room for is halved."""
+    while len(items):
+        try:
+            work(items[:size])
+        except torch.OutOfMemoryError:
+            if size == 1:
+                raise
+            size //= 2
+        else:
+            items = items[size:]
 
 
 def lung_logit(logits: Tensor) -> Tensor:
