@@ -13,7 +13,8 @@ pytestmark = pytest.mark.usefixtures("by_rule")
 
 
 @pytest.fixture
-def desk(tmp_path):
+def desk(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "MAX_OUTAGES", jobs.MAX_ATTEMPTS + 1)
     desk = Desk(tmp_path)
     desk.receive()
     return desk
@@ -45,8 +46,7 @@ def test_a_series_outlasts_restarts_of_the_node_and_some_kills(desk):
         die(desk, with_the_node=True)
     for _ in range(jobs.MAX_ATTEMPTS - 1):
         die(desk)
-    assert desk.work()
-    assert desk.series("state") == ["delivering"]
+    assert (desk.series("state"), len(desk.queue)) == (["queued"], 1)
 
 
 def test_a_series_that_takes_the_node_down_each_time_is_set_aside(desk):

@@ -91,7 +91,7 @@ class Assembly:
         return jobs.Context(
             clinical.values_for(self._session, row, self._settings.matching),
             priors.prior_for(self._session, row, self._settings),
-            review and review.id,
+            review.id if review else None,
         )
 
     def _is_outdated(self, job: JobRow) -> bool:

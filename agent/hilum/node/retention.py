@@ -74,7 +74,7 @@ class Retention:
 
     def _discard(self, series_ids: list[int]) -> None:
         """The figures and the key image stay, for the worklist and as a prior."""
-        removed = select(SeriesRow).where(SeriesRow.id.in_(series_ids), SeriesRow.removed)
+        removed = select(SeriesRow).where(SeriesRow.id.in_(series_ids), SeriesRow.removed.is_(True))
         with self._ledger.read() as session:
             for row in session.scalars(removed):
                 for job in row.jobs:
