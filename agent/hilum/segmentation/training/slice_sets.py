@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from hilum.segmentation.mask_files import EFFUSION_LABEL
-from hilum.segmentation.masks import Lung
+from hilum.segmentation.masks import EFFUSION_LABEL, Lung
 from hilum.segmentation.slices import PIXEL_MM
 from hilum.segmentation.training.cases import OPACITY_LABELS, UNKNOWN, Case, Kind
 
