@@ -24,6 +24,7 @@ class Gpu(Device):
     def __init__(self, pool: Executor, name: str) -> None:
         super().__init__(pool)
         self.name = name
+        self._matrices: dict[tuple[Operator, int], Array] = {}  # every slab needs the same
 
     def put(self, array: Image) -> Array:
         # Through one axis, since a flipped axis of length one keeps a negative stride, which torch refuses.
@@ -41,8 +42,9 @@ class Gpu(Device):
 
     def along(self, array: Array, axis: int, operator: Operator) -> Array:
         if not isinstance(operator, Taps):
-            matrix = self.put(_matrix(operator, array.shape[axis]))
-            return (array.double().swapaxes(axis, 2) @ matrix.T).swapaxes(axis, 2)
+            if (key := (operator, array.shape[axis])) not in self._matrices:
+                self._matrices[key] = self.put(_matrix(*key))
+            return (array.double().swapaxes(axis, 2) @ self._matrices[key].T).swapaxes(axis, 2)
         lines = self.cast(array, operator.weights.dtype)
         index, weights = self.put(operator.index.T), self.put(operator.weights.T)
         shape = [-1 if each == axis else 1 for each in range(3)]

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import torch
 
 MAX_THREADS = 8  # each one costs memory, and more gain little
-_ONE_AT_A_TIME = threading.Lock()  # torch's thread count belongs to the whole process
+_ONE_AT_A_TIME = threading.Lock()  # torch's settings belong to the whole process
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,12 @@ class Compute:
 
 @contextmanager
 def computing_on(device: torch.device) -> Iterator[Compute]:
-    """Use as many threads as torch was set to, and leave that setting as it was."""
+    """Use as many threads as torch was set to, and leave its settings as they were."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
     with _ONE_AT_A_TIME:
-        threads = torch.get_num_threads()
+        threads, precision = torch.get_num_threads(), convolutions.fp32_precision
         torch.set_num_threads(1)
+        convolutions.fp32_precision = "ieee"  # cuDNN's default rounds to 10 bits, unlike the CPU
         try:
             with ThreadPoolExecutor(
                 min(threads, MAX_THREADS), "segment", torch.set_num_threads, (1,)
@@ -39,6 +41,7 @@ def computing_on(device: torch.device) -> Iterator[Compute]:
                 yield Compute(device, pool)
         finally:
             torch.set_num_threads(threads)
+            convolutions.fp32_precision = precision
 
 
 def choose_device(name: str) -> torch.device:
