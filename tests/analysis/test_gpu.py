@@ -1,17 +1,37 @@
+"""The whole analysis on a GPU, against the CPU's in float32."""
+
 import pytest
 import torch
 
 from hilum import analyse
+from hilum.analysis import pipeline
 from hilum.phantom import chest
 from hilum.phantom.series import ct_series, save_series
+from hilum.segmentation import networks, registry
+from tests.support.differences import Differences
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_gives_the_cpus_answer(tmp_path):
+@pytest.fixture(autouse=True)
+def float32(monkeypatch):
+    monkeypatch.setattr(networks, "cpu_has_bfloat16", lambda: False)
+    monkeypatch.setattr(pipeline, "load_segmenter", registry.load_segmenter)  # not one that is cached
+
+
+def assert_alike(path):
+    found = Differences.between(analyse(path, device="cpu"), analyse(path, device="cuda"))
+    assert min(found.lung_dice, found.lobe_dice, found.opacity_dice) > 0.999, found
+    assert found.percent_points < 0.01, found
+    assert found.feature_share < 0.01, found
+    assert found.probability < 0.001, found
+    assert found.same_verdicts, found
+
+
+def test_on_the_synthetic_chest(tmp_path):
     volume = chest()
-    save_series(ct_series(volume.hu, volume.affine), tmp_path)
-    cpu, cuda = (analyse(tmp_path, device=device).analysis for device in ("cpu", "cuda"))
-    ours, theirs = cpu.study.measurements.total, cuda.study.measurements.total
-    assert cuda.priority is cpu.priority
-    assert theirs.ml == pytest.approx(ours.ml, rel=0.002)
-    assert theirs.opacity_percent == pytest.approx(ours.opacity_percent, abs=0.1)
+    assert_alike(save_series(ct_series(volume.hu, volume.affine), tmp_path))
+
+
+def test_on_real_thin_slices(covid):
+    assert_alike(covid)
