@@ -123,7 +123,7 @@ def test_by_default_only_this_machine_and_this_user_get_in(node):
         for each in psutil.Process(node.process.pid).net_connections()
         if each.status == "LISTEN"
     ]
-    assert listening == [HOST]
+    assert set(listening) == {HOST}
     assert node.data.stat().st_mode & 0o077 == 0
 
 

@@ -89,7 +89,7 @@ def test_a_message_that_is_out_of_bounds_ends_its_association(node, caplog, sent
 
 def test_a_sender_that_does_not_wait_for_answers_is_held_back(node):
     go, receive = threading.Event(), node.spool.receive
-    node.spool.receive = lambda encoded: (go.wait(), receive(encoded))[1]
+    node.spool.receive = lambda *arguments: (go.wait(), receive(*arguments))[1]
     with RawSender(node.port) as sender:
         for _ in range(8):
             sender.send([image_body()])

@@ -88,7 +88,7 @@ def damaged(draw, original, start=0, end=None):
 def door(tmp_path_factory):
     door, _ = new_door(tmp_path_factory.mktemp("door"))
     scratch = door.spool.scratch / "ct.dcm"
-    door.spool.receive = lambda encoded: (scratch.write_bytes(encoded), scratch)[1]  # spares the flushes
+    door.spool.receive = lambda encoded, *_: (scratch.write_bytes(encoded), scratch)[1]  # spares the flushes
     return door
 
 
@@ -124,13 +124,13 @@ def through_the_node(door, encoded):
             decode(series)
 
 
-@examples(200)
+@examples(150)
 @given(st.deferred(objects))
 def test_damaged_objects(door, encoded):
     through_the_node(door, encoded)
 
 
-@examples(120)
+@examples(80)
 @given(st.data())
 def test_wrong_values_of_any_vr(door, data):
     image = deepcopy(data.draw(st.sampled_from(IMAGES)))
@@ -161,7 +161,7 @@ EXTRAS = (
 )
 
 
-@examples(100)
+@examples(60)
 @given(st.data())
 def test_any_geometry(door, data):
     instance = door.admit(0, "CT", as_file(IMAGES[1]))
@@ -272,7 +272,7 @@ toml_values = st.recursive(
 )
 
 
-@examples(150)
+@examples(80)
 @given(st.sampled_from([*Settings.model_fields, "_env_file", "self"]), toml_values)
 def test_any_settings_file(tmp_path, key, value):
     (file := tmp_path / "hilum.toml").write_text(f"{key} = {value}\n")

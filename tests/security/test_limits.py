@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from contextlib import contextmanager
 from copy import deepcopy
+from pathlib import Path
 
 import imagecodecs
 import nibabel
@@ -18,8 +19,11 @@ from pydicom.encaps import encapsulate
 from hilum.imaging import discovery, limits
 from hilum.imaging.discovery import find_series
 from hilum.imaging.errors import DeclinedError, UnreadableError
+from hilum.imaging.header import describe
 from hilum.node.door import TurnedAwayError
+from hilum.node.intake import keep_patient
 from hilum.node.privacy import make_private
+from hilum.node.tables import JobRow, SeriesRow
 from hilum.phantom.series import save_series
 from hilum.reporting.seg_reading import SegError, SegFile
 from tests.security.kit import ITEM, as_file, element, framed, image_body, nested, new_door
@@ -86,6 +90,11 @@ def test_what_is_odd_but_within_the_limits_is_taken(tmp_path):
         assert door.admit(0, "CT", encoded).matrix == (4, 4)
 
 
+def test_a_patient_after_the_pixels_does_not_count(tmp_path):
+    body = image_body(implicit=True, PatientID="FIRST") + element(0x00100020, b"SECOND", b"")
+    assert new_door(tmp_path)[0].admit(0, "CT", framed(body, IMPLICIT)).patient_id == "FIRST"
+
+
 def test_an_image_that_is_left_in_the_stream_is_still_measured(tmp_path):
     with pytest.raises(TurnedAwayError, match="cut short"):
         new_door(tmp_path)[0].admit(0, "CT", as_file(noise_images((1, 512, 512))[0])[:-2])
@@ -125,6 +134,11 @@ def test_a_codec_is_not_given_a_frame_that_claims_more_than_the_header(
         image["PixelData"].VR, image["PixelData"].is_undefined_length = "OB", True
     with pytest.raises(UnreadableError, match=r"60000 × 60000 × 1 contradicts|4096 tiles"):
         decode(one_series(images, tmp_path))
+
+
+def test_pixels_of_next_to_no_size_are_declined(tmp_path):
+    with pytest.raises(DeclinedError, match="no valid PixelSpacing"):
+        decode(one_series(noise_images(PixelSpacing=["1e-300", "0.7"]), tmp_path))
 
 
 def test_a_seg_with_a_vast_matrix_is_refused(tmp_path):
@@ -186,6 +200,13 @@ def test_copies_under_another_patient_are_declined_in_any_order(tmp_path, folder
     save_series(copies, tmp_path / folder)
     with pytest.raises(DeclinedError, match="more than one patient"):
         decode(*find_series(tmp_path))
+
+
+def test_a_result_stays_with_its_patient_though_most_images_name_another():
+    row = SeriesRow(patient_id="SECOND", jobs=[JobRow(patient_id="FIRST", published_at=1.0)])
+    images = noise_images((1, 4, 4), PatientID="FIRST") + noise_images((3, 4, 4), PatientID="SECOND")
+    keep_patient(row, [describe(image, Path()) for image in images])
+    assert row.patient_id == "FIRST"
 
 
 def test_a_folder_that_everyone_shares_is_not_closed(tmp_path, caplog):

@@ -64,6 +64,7 @@ def test_a_series_partly_resent_under_another_patient_is_declined_until_all_of_i
     node.send(others[:5])
     node.until(lambda: node.state(images) == "declined")
     assert node.series(images)[0]["reason"] == "Its images name more than one patient."
+    assert node.series(images)[0]["patient_id"] == "FIRST"
     node.send(others[5:])
     node.until(lambda: node.state(images) == "queued")
     assert node.series(images)[0]["patient_id"] == "SECOND"

@@ -67,7 +67,7 @@ def _fault(frame: Frame) -> str | None:
     for name, value in (
         ("ImagePositionPatient", frame.position),
         ("ImageOrientationPatient", frame.orientation and _is_orthonormal(frame.orientation)),
-        ("PixelSpacing", frame.pixel_spacing and min(frame.pixel_spacing) > 0),
+        ("PixelSpacing", frame.pixel_spacing and min(frame.pixel_spacing) >= limits.MIN_PIXEL_MM),
     ):
         if not value:
             return f"Its images have no valid {name}, so their geometry is unknown."

@@ -19,6 +19,7 @@ MAX_FIELD_MM = 1000.0
 MAX_LENGTH_MM = 3000.0
 MAX_STEP_MM = 10.0
 MIN_LENGTH_MM = 60.0
+MIN_PIXEL_MM = 0.005
 
 
 def check_size(slices: int, rows: int, columns: int) -> None:

@@ -32,7 +32,12 @@ def read_nifti(path: Path) -> tuple[Volume, Grid]:
             "Its header has no orientation (no sform or qform), so left and right are unknown."
         )
     affine = RAS_LPS @ placement
-    if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-6:
+    steps = np.linalg.norm(affine[:3, :3], axis=0)
+    if (
+        not np.isfinite(affine).all()
+        or abs(np.linalg.det(affine)) < 1e-6
+        or steps.min() < limits.MIN_PIXEL_MM
+    ):
         raise DeclinedError("Its header has no valid voxel size.")
     columns, rows, slices = shape[:3]
     if slices * rows * columns > limits.MAX_VOXELS:  # not even an outline can be of any size
@@ -65,7 +70,7 @@ def _read_header(path: Path) -> nibabel.Nifti1Header:
         start = file.read(nibabel.Nifti2Header.sizeof_hdr)
     for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header):
         if kind.may_contain_header(start):
-            header = kind(start[: kind.sizeof_hdr])
+            header = kind(start[: kind.sizeof_hdr])  # type: ignore[no-untyped-call]
             if not 0 <= header.get_data_offset() <= limits.MAX_SEQUENCE_BYTES:
                 raise ValueError("its voxels do not follow its header")
             return header

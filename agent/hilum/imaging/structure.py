@@ -36,6 +36,7 @@ class Walk:
             Struct(order + each).unpack for each in ("HH2sH", "HHL", "L")
         )
         self.elements = self.items = 0
+        self.pixels_end: int | None = None
 
     def check(self, stop: Callable[[int], bool] | None) -> None:
         """Up to the first top-level tag that `stop` likes. The stream is left where it was."""
@@ -46,7 +47,7 @@ class Walk:
     def _data_set(
         self, implicit: bool, depth: int, end: int | None, stop: Callable[[int], bool] | None = None
     ) -> None:
-        stream, first, litter = self._stream, True, False
+        stream, first = self._stream, True
         while (end is None or stream.tell() < end) and len(header := stream.read(8)) == 8:
             group, element, vr, length = self._explicit(header)
             tag = group << 16 | element
@@ -73,9 +74,10 @@ class Walk:
                 stream.seek(length - 1, os.SEEK_CUR)
                 if stream.read(1):
                     _check_bulk(tag, vr)
-                elif not litter:  # reading it would reserve all that it claims
+                elif self.pixels_end is None:  # reading it would reserve all that it claims
                     raise ValueError(f"an element of {length} bytes is cut short")
-            litter |= tag in PIXELS and not depth  # some writers leave it at the end
+            if tag in PIXELS and not depth:  # some writers leave litter after them
+                self.pixels_end = self.pixels_end or stream.tell()
 
     def _is_sequence(self, tag: int, length: int, *, has_vr: bool) -> bool:
         """For an element of unknown VR."""

@@ -32,6 +32,7 @@ SERIES_KEYS = (
     *("SeriesInstanceUID", "Modality", "SeriesDescription", "BodyPartExamined"),
     "NumberOfSeriesRelatedInstances",
 )
+PLAIN = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)  # a deflated answer could be of any size
 DESTINATION_UNKNOWN = 0xA801
 SILENCE_SECONDS = 600  # a PACS need not report progress, and may first recall a study from its archive
 MANY_ANSWERS = 100  # from here on a PACS may have cut its answer short, and not every one says so
@@ -193,7 +194,7 @@ class Archive:
     @contextmanager
     def _associate(self, model: str, *others: str) -> Iterator[Association]:
         # Some archives refuse to retrieve on an association that could not also query.
-        contexts = [build_context(each) for each in dict.fromkeys([FIND, model, *others])]
+        contexts = [build_context(each, list(PLAIN)) for each in dict.fromkeys([FIND, model, *others])]
         storage = STORAGE if MODELS["get"] in (model, *others) else ()
         # A context for each syntax, so that the PACS can send each image as it holds it.
         syntaxes = dict.fromkeys([uid.ExplicitVRLittleEndian, *receiver.LOSSLESS, *receiver.LOSSY])

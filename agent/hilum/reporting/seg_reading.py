@@ -81,12 +81,12 @@ class SegFile:
         found: dict[tuple[object, ...], tuple[int, Any, Any]] = {}
         placed = defaultdict(list)
         for frame in range(int(self.dataset.NumberOfFrames)):
-            key = (
+            place = (
                 self._macro(frame, "PlanePositionSequence").ImagePositionPatient,
                 self._macro(frame, "PlaneOrientationSequence").ImageOrientationPatient,
                 self._macro(frame, "PixelMeasuresSequence").PixelSpacing,
             )
-            position, orientation, spacing = key = tuple(map(tuple, key))
+            position, orientation, spacing = key = tuple(map(tuple, place))
             if key not in found:
                 index = int(np.abs(heights - np.dot(position, to_pixels[2])).argmin())
                 down, across = (
