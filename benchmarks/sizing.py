@@ -59,9 +59,7 @@ def main():
         while [each["state"] for each in node.series()] != ["delivered"] * count:
             time.sleep(0.5)
         end = max(each["delivered_at"] for series in node.series() for each in series["deliveries"])
-        print(
-            f"{count} studies of {len(images)} slices in a row: {3600 * count / (end - start):.0f} an hour. Each took:"
-        )
+        print(f"{count} studies in a row: {3600 * count / (end - start):.0f} an hour. Each took:")
         for key, each in parts.items():
             print(
                 f"  {key}: {(cpu_seconds(each) - before[key]) / count:.2f} CPU s; peak {peak_gb(each):.2f} GB"
@@ -69,7 +67,8 @@ def main():
         results = size_of(node.spool.results)
         objects = sum(path.stat().st_size for path in node.spool.results.rglob("*.dcm"))
         print(
-            f"  images {size_of(node.spool.images) / count / 1e6:.0f} MB; results {results / count / 1e6:.0f} MB"
+            f"  images {size_of(node.spool.images) / count / 1e6:.0f} MB"
+            f"; results {results / count / 1e6:.0f} MB"
         )
         print(f"  kept after retention {(results - objects) / count / 1e6:.2f} MB")
         print(f"  ledger {(ledger_bytes(node) - ledger) / count / 1e3:.0f} kB")

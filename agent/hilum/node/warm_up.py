@@ -10,6 +10,7 @@ from hilum.analysis.result import Result
 from hilum.phantom import CLINICAL, chest
 from hilum.phantom.series import ct_series, save_series
 from hilum.reporting.outputs import write_outputs
+from hilum.segmentation.registry import DEFAULT
 
 
 def warm_up(segmenter: str, device: str, plugins: Sequence[Plugin]) -> tuple[Result, str]:
@@ -19,7 +20,7 @@ def warm_up(segmenter: str, device: str, plugins: Sequence[Plugin]) -> tuple[Res
         from hilum.segmentation.compute import choose_device
 
         name = str(choose_device(device))
-    volume = chest(pixel_mm=2, step_mm=5)
+    volume = chest(pixel_mm=2, step_mm=3 if segmenter.startswith(DEFAULT) else 5)  # fissures need thin slices
     with tempfile.TemporaryDirectory() as folder:
         series = save_series(ct_series(volume.hu, volume.affine), Path(folder))
         result = analyse(series, segmenter=segmenter, device=device, plugins=plugins, clinical=CLINICAL)
