@@ -82,6 +82,7 @@ metadata:
   name: hilum-dicom
 spec:
   type: LoadBalancer
+  publishNotReadyAddresses: true  # on a low disk, senders should hear why
   externalTrafficPolicy: Local  # keeps the sender's address, which the node checks
   loadBalancerSourceRanges: [192.0.2.20/32]
   selector: {app: hilum-node}

@@ -46,6 +46,7 @@ def test_the_example_names_every_setting_and_is_valid():
         ('ae_title = "LONGER_THAN_SIXTEEN"', "ae_title: "),
         ('broker = "amqp://user:secret@host"', "broker: write the broker as redis"),
         ('broker = "redis://:secret@host:port"', "broker: write the broker as redis"),
+        ('send_to = ["HTTPS://user:secret@host/web"]', "send_to: "),
         ('host = "0.0.0.0"', "host: name the allowed senders"),
         ('host = "node.example"', "host: name the allowed senders"),
         ("port = ", "line 1"),
@@ -55,6 +56,13 @@ def test_a_mistake_is_named_and_no_password_is_shown(tmp_path, text, message):
     with pytest.raises(SettingsError, match=message) as error:
         load(tmp_path, text + "\n")
     assert "secret" not in str(error.value)
+
+
+def test_a_worker_needs_none_of_the_nodes_keys(tmp_path):
+    (file := tmp_path / "hilum.toml").write_text('web_key = "absent.pem"\ndevice = "cpu"\n')
+    assert load_settings(file, for_worker=True).device == "cpu"
+    with pytest.raises(SettingsError, match="web_key"):
+        load_settings(file)
 
 
 def test_the_node_listens_beyond_loopback_only_for_named_senders():

@@ -95,6 +95,7 @@ def worker(
         segmenter=segmenter,
         monitor_port=monitor_port,
         workers=1,
+        for_worker=True,
     )
     from hilum.node.service import running_workers
 

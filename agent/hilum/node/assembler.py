@@ -16,7 +16,7 @@ from hilum.imaging.preference import preference
 from hilum.imaging.series import DicomSeries
 from hilum.node import clinical, jobs, outbox, priors, reviews, routing
 from hilum.node.completeness import Patience, doubt
-from hilum.node.intake import Intake, keep_patient
+from hilum.node.intake import Intake, keep_patient, patient_in
 from hilum.node.settings import Settings
 from hilum.node.tables import ACTIVE, UNDECIDED, JobRow, JobState, SeriesRow, SeriesState, StudyRow
 
@@ -83,7 +83,7 @@ class Assembly:
     def _published(self, candidates: list[Candidate]) -> JobRow | None:
         """A result stands even when its images have been removed."""
         rows = [each.row for each in candidates]
-        gone = [row for row in self._study.series if row.removed and row.patient_id == rows[0].patient_id]
+        gone = [row for row in self._study.series if row.removed and patient_in(row) == patient_in(rows[0])]
         return jobs.latest_published(rows + gone)
 
     def _context(self, row: SeriesRow) -> jobs.Context:
@@ -225,10 +225,10 @@ def _advantage_of_removed(published: JobRow | None, chosen: Candidate) -> str | 
     earlier, now = (selection.Reach(**each["reach"]) for each in (published.outcome, job.outcome))
     if not now.complete and (earlier.complete or earlier.beats(now)):
         return "which shows more of the lungs"
-    suited = published.outcome.get("preference")
-    if not (suited and earlier.complete) or published.series is chosen.row:
+    if published.series is chosen.row or (not earlier.complete and (now.complete or now.beats(earlier))):
         return None
-    return "which suits as well or better" if tuple(suited) <= preference(chosen.series.stacks[0]) else None
+    suited = tuple(published.outcome.get("preference", ()))  # where it is not known, the earlier one stays
+    return "which suits as well or better" if suited <= preference(chosen.series.stacks[0]) else None
 
 
 def _set_aside(row: SeriesRow, standing: JobRow | None = None) -> SeriesState:

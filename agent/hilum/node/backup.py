@@ -141,8 +141,6 @@ class _Backup:
         ]
         if lacking:  # those that retention has removed meanwhile, it will remove after a restore too
             with self._connect() as live:
-                live.execute("BEGIN IMMEDIATE")  # it moves the files before it commits
-                live.execute("ROLLBACK")
                 query = "SELECT 1 FROM instance WHERE series_id = ? AND digest = ?"
                 self._report.damaged |= {each[0] for each in lacking if live.execute(query, each).fetchall()}
 

@@ -1,5 +1,6 @@
 """Entering received objects in the ledger, in batches, off the path that a sender waits on."""
 
+import logging
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
@@ -9,12 +10,15 @@ from sqlalchemy import select
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
-from hilum.imaging.header import SEG_CLASSES, Instance, read_header
+from hilum.imaging.errors import UnreadableError
+from hilum.imaging.header import SEG_CLASSES, Instance, patient_key, read_header
 from hilum.node import durable
 from hilum.node.door import Closed, Stored
 from hilum.node.ledger import Ledger
 from hilum.node.spool import Spool, digest_in, digest_of, sender_in
 from hilum.node.tables import InstanceRow, PullRow, ReturnedRow, SeriesRow, SeriesState, StudyRow
+
+log = logging.getLogger(__name__)
 
 CACHED_SERIES = 200
 
@@ -38,10 +42,14 @@ class Intake:
     def recover(self) -> None:
         """Take up what the last run acknowledged but did not enter."""
         for path in durable.visible(self._spool.incoming):
-            if digest_of(path.read_bytes()) == digest_in(path):
-                self.events.append(Stored(None, sender_in(path), path, read_header(path)))
-            else:
+            if digest_of(path.read_bytes()) != digest_in(path):
                 path.unlink()  # torn, so it was never acknowledged
+                continue
+            try:
+                self.events.append(Stored(None, sender_in(path), path, read_header(path)))
+            except UnreadableError:  # a release with other limits took it
+                path.replace(self._spool.unreadable / path.name)
+                log.error("An acknowledged object cannot be read. It is kept in %s", self._spool.unreadable)
 
     @property
     def sender_left(self) -> bool:
@@ -121,19 +129,30 @@ def _series_row(session: Session, event: Stored) -> SeriesRow:
             study=study, series_instance_uid=uid, sender=event.sender, first_at=now, last_at=now
         )
         session.add(series)
-    if event.association is not None and now > (study.fetched_until or now):
-        study.fetched_until = None
-    if event.association is not None and study.pulled:  # once its pull has ended, an image was routed here
-        pulls = select(PullRow.id).filter_by(images=None, study_instance_uid=study.study_instance_uid)
-        study.pulled = session.scalar(pulls.limit(1)) is not None
     name_patient(series, instance)
+    series.sender = event.sender or series.sender
     series.number = instance.series_number
     series.description = instance.series_description
     series.state, series.reason = SeriesState.RECEIVING, None
     if series.removed:
         series.removed = False
     session.flush()
+    if event.association is not None and instance.frames:
+        _notice_routing(session, study, now)
     return series
+
+
+def _notice_routing(session: Session, study: StudyRow, now: float) -> None:
+    """An image that comes after its study's retrieval has ended was routed here."""
+    if now > (study.fetched_until or now):
+        study.fetched_until = None
+    if study.pulled:
+        pulls = select(PullRow.id).filter_by(images=None, study_instance_uid=study.study_instance_uid)
+        study.pulled = session.scalar(pulls.limit(1)) is not None
+
+
+def patient_in(row: SeriesRow) -> tuple[str, ...]:
+    return patient_key(row.patient_id, row.patient_name or "", row.birth_date or "")
 
 
 def name_patient(series: SeriesRow, instance: Instance) -> None:

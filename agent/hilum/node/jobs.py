@@ -5,6 +5,7 @@ import logging
 import shutil
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
 MAX_OUTAGES = 20  # a series can take the node down too, as when their container runs out of memory
+MAX_EXCUSES = 10
 GIVEN_BACK_SECONDS = 2
 OUTCOME = (
     *("priority", "priority_reasons", "opacity_percent", "ground_glass_ml", "consolidation_ml", "findings"),
@@ -106,6 +108,7 @@ class Watcher:
         self._ledger = ledger
         self._spool = spool
         self._running: set[str] = set()
+        self._excused: Counter[str] = Counter()
         self._orphans = {claim for claim in durable.visible(spool.claims) if not durable.is_held(claim)}
 
     def step(self) -> bool:
@@ -143,7 +146,10 @@ class Watcher:
         """An attempt without a result counts against its series, unless something else explains it."""
         if (error := self._spool.error(job.name)).exists():
             _lose(job, error.read_text("utf-8"))
+        elif is_given_back(claim) and self._excused[job.name] >= MAX_EXCUSES:
+            _lose(job, "it kept finding no room, although the spool has some")
         elif is_given_back(claim):
+            self._excused[job.name] += self._spool.has_room_for_a_result()  # a quota, say, or a full /tmp
             log.warning("Series %d: its worker was stopped, or had no room for the result", job.series_id)
             job.state, job.due_at = JobState.QUEUED, time.time() + GIVEN_BACK_SECONDS
             job.attempts -= 1

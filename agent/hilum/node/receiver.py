@@ -100,6 +100,7 @@ class Receiver:
         title = getattr(association.requestor.primitive, "calling_ae_title", "")
         address = str(association.requestor.address)
         entries = [sender for sender in self._settings.senders if sender.admits(title, address)]
+        entries = [sender for sender in entries if sender.ae_title != "*"] or entries
         secure = isinstance(getattr(association.dul.socket, "socket", None), ssl.SSLSocket)
         if self._settings.senders and not entries:
             cause, rejection = "is not among the allowed senders", STRANGER

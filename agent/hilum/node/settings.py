@@ -32,6 +32,7 @@ from hilum.node.tls import Credentials
 DEFAULT_FILE = Path("hilum.toml")
 PATHS = ("data", "web_certificate", "web_key")  # in a file, these start at that file
 PATHS += ("tls_certificate", "tls_key", "tls_ca", "broker_certificate", "broker_key", "broker_ca")
+WORKER_KEYS = ("data", "broker", "workers", "device", "segmenter", "monitor_", "metrics_token", "log_format")
 TLS = "tls://"
 HOST_NAME = re.compile(r"(?!.{255})([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9A-Fa-f:.]{2,45}(%[\w.-]{1,15})?")
 
@@ -142,7 +143,7 @@ def _list_of(kind: type[Address | Destination | Sender]) -> BeforeValidator:
 
 def _destinations(value: object) -> list[Destination | WebDestination]:
     kinds = (
-        (WebDestination if re.match(r"https?://", text) else Destination, text) for text in _texts(value)
+        (WebDestination if re.match(r"(?i)https?://", text) else Destination, text) for text in _texts(value)
     )
     return list(dict.fromkeys(kind.parse(text) for kind, text in kinds))
 
@@ -394,7 +395,7 @@ class Settings(BaseSettings):
         )
 
 
-def load_settings(file: Path | None = None, **options: Any) -> Settings:
+def load_settings(file: Path | None = None, *, for_worker: bool = False, **options: Any) -> Settings:
     """Options that are None are not given. Without a file, `hilum.toml` is read if it is there."""
     file = file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None)
     try:
@@ -407,6 +408,9 @@ def load_settings(file: Path | None = None, **options: Any) -> Settings:
     given = {key: value for key, value in options.items() if value is not None}
     try:
         values = written | read_environment(Settings) | given
+        if for_worker:  # its machine need not have the node's private keys
+            spare = [key for key in Settings.model_fields if not key.startswith(WORKER_KEYS)]
+            values = {key: value for key, value in values.items() if key not in spare}
         if strays := [
             key for key in values if key.startswith("_") or key == "self"
         ]:  # pydantic's own options

@@ -22,6 +22,7 @@ class Spool:
         self._reserve = min_free_gb * 1e9
         self.root = data / "spool"
         self.incoming = self.root / "incoming"  # acknowledged, and not yet in the ledger
+        self.unreadable = self.root / "unreadable"  # acknowledged, and past this release's limits
         self.images = self.root / "images"
         self.jobs = self.root / "jobs"  # an order for each job that a worker may take
         self.claims = self.root / "claims"  # locked by the worker that has the job
@@ -38,19 +39,10 @@ class Spool:
 
     def create(self, queue_kind: str) -> None:
         make_private(self.root)
-        for folder in (
-            self.incoming,
-            self.images,
-            self.jobs,
-            self.claims,
-            self.results,
-            self.reviews,
-            self.workers,
-        ):
-            make_private(folder)  # in case the spool itself is another user's mount
         shutil.rmtree(self.scratch, ignore_errors=True)
-        for folder in (self.scratch, self.bin):
-            make_private(folder)
+        kept = (self.incoming, self.unreadable, self.images, self.results, self.reviews, self.shelf)
+        for folder in (*kept, self.jobs, self.claims, self.workers, self.cohorts, self.scratch, self.bin):
+            make_private(folder)  # in case the spool itself is another user's mount
         durable.keep_current(self.queue_kind, queue_kind)
         if not self.exists():
             durable.write_whole(self._id, uuid.uuid4().hex[:12])
@@ -68,6 +60,8 @@ class Spool:
         """The reserve is for the ledger and the results of what was already acknowledged."""
         if self.free_bytes() - size < self._reserve:
             raise OSError(errno.ENOSPC, f"less than {self._reserve / 1e9:g} GB is free")
+        if self._reserve and shutil.disk_usage(self.root.parent).free < min(self._reserve, RESULT_BYTES):
+            raise OSError(errno.ENOSPC, "the ledger's disk is full")
 
     def has_room_for_a_result(self) -> bool:
         return self.free_bytes() > RESULT_BYTES

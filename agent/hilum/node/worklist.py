@@ -13,9 +13,9 @@ from sqlalchemy.orm import Session, joinedload, selectinload
 
 from hilum.analysis.priority import Priority
 from hilum.imaging.errors import UnreadableError
-from hilum.imaging.header import patient_key, read_header
+from hilum.imaging.header import read_header
 from hilum.node import jobs, overview, reviews
-from hilum.node.intake import name_patient
+from hilum.node.intake import name_patient, patient_in
 from hilum.node.ledger import Ledger
 from hilum.node.spool import Spool
 from hilum.node.tables import (
@@ -46,18 +46,14 @@ UNDELIVERED = (
 
 
 def series_of(entry: EntryRow) -> list[SeriesRow]:
-    return _by_patient(entry.series.study)[_key(entry.series)]
-
-
-def _key(row: SeriesRow) -> tuple[str, ...]:
-    return patient_key(row.patient_id, row.patient_name or "", row.birth_date or "")
+    return _by_patient(entry.series.study)[patient_in(entry.series)]
 
 
 def _by_patient(study: StudyRow) -> dict[tuple[str, ...], list[SeriesRow]]:
     """An anonymiser can give two patients one study UID."""
     groups = defaultdict(list)
     for row in study.series:
-        groups[_key(row)].append(row)
+        groups[patient_in(row)].append(row)
     return groups
 
 

@@ -115,7 +115,7 @@ class Committer:
         """A report may have come while the node was down."""
         with self._ledger.write() as session:
             for row in session.scalars(self._stored).all():
-                row.commitment = Commitment.DUE
+                row.commitment, row.due_at = Commitment.DUE, max(row.due_at, time.time() + 60)
         self._resumed = True
 
     def _ask(self, references: dict[int, Reference]) -> None:
