@@ -80,7 +80,10 @@ export class Viewer extends EventTarget {
     this.z = z;
     this.#fault = null;
     this.shown = this.stack.slice(z) ?? this.shown;
-    this.stack.want(z, this.#direction);
+    const load = () => this.stack?.want(this.z, this.#direction);
+    // Fetching ahead waits until the slice is painted, since both need the processor.
+    if (this.shown?.z === z) requestAnimationFrame(() => setTimeout(load));
+    else load();
     this.repaint();
   }
 
