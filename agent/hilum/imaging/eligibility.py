@@ -91,7 +91,8 @@ def _parallel_groups(frames: list[tuple[Instance, Frame]]) -> list[list[Slice]]:
         [(*instance.matrix, *frame.pixel_spacing, *frame.orientation) for instance, frame in frames]
     )
     positions = np.array([frame.position for _, frame in frames])
-    groups, left = [], np.arange(len(frames))
+    groups: list[list[Slice]] = []
+    left = np.arange(len(frames))
     while len(left):
         if len(groups) == limits.MAX_GEOMETRIES:
             raise DeclinedError(f"Its images have more than {len(groups)} orientations or pixel sizes.")

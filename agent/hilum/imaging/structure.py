@@ -8,7 +8,7 @@ from collections.abc import Callable
 from struct import Struct
 from typing import IO
 
-from pydicom.datadict import DicomDictionary
+from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.fileutil import read_undefined_length_value
 from pydicom.tag import SequenceDelimiterTag
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32

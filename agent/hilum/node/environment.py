@@ -52,6 +52,6 @@ class _Variables(EnvSettingsSource):
         except ValueError, RecursionError:
             raise VariableError(f"{self._key}: write HILUM_{self._key.upper()} as JSON.") from None
 
-    def prepare_field_value(self, field_name: str, *arguments: Any) -> Any:  # type: ignore[override]
+    def prepare_field_value(self, field_name: str, *arguments: Any) -> Any:
         self._key = field_name
         return super().prepare_field_value(field_name, *arguments)

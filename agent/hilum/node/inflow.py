@@ -173,7 +173,7 @@ class _Body(BytesIO):
         if self._refusal:
             log.warning("Refused an object on its way in: %s", self._refusal[1])
             raise TurnedAwayError(*self._refusal)
-        mapped = self._file and Mapped(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = Mapped(self._file.fileno(), 0, access=mmap.ACCESS_READ) if self._file else None
         self._let_go()
         return mapped
 

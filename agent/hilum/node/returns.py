@@ -200,4 +200,4 @@ def _undoes(kind: str, before: Labels, corrected: Labels, theirs: Labels) -> boo
     back = theirs == before
     if kind == "opacities":
         back |= (theirs == UNTYPED_LABEL) & (corrected == 0)
-    return 2 * np.count_nonzero(back) > len(back)
+    return 2 * int(back.sum()) > len(back)

@@ -38,7 +38,7 @@ def governing(session: Session, row: SeriesRow) -> ReviewRow | None:
 
 def latest(session: Session, job: JobRow) -> ReviewRow | None:
     """Of a standing result. An acceptance does not hold for automatic masks that another segmenter made."""
-    review = (of_images(session, job.series) or [None])[-1]
+    review = next(reversed(of_images(session, job.series)), None)
     if review and review.verdict == Verdict.ACCEPTED and not review.masks:
         seen, now = ((each.outcome or {}).get("opacity_percent") for each in (review.job, job))
         return review if seen == now else None

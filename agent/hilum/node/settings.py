@@ -30,7 +30,7 @@ from hilum.node.routing_rules import Destinations, Route, check_routes, resolve
 from hilum.node.tls import Credentials
 
 DEFAULT_FILE = Path("hilum.toml")
-PATHS = ("data", "web_certificate", "web_key")  # in a file, these start at that file
+PATHS: tuple[str, ...] = ("data", "web_certificate", "web_key")  # in a file, these start at that file
 PATHS += ("tls_certificate", "tls_key", "tls_ca", "broker_certificate", "broker_key", "broker_ca")
 WORKER_KEYS = ("data", "broker", "workers", "device", "segmenter", "monitor_", "metrics_token", "log_format")
 TLS = "tls://"

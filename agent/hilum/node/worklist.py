@@ -79,7 +79,7 @@ def _filled(session: Session, entry: EntryRow, rows: list[SeriesRow]) -> EntryRo
         return bool(row.jobs), images or 0
 
     lead = job.series if job else max(failed or busy or rows, key=size)
-    review = job and reviews.latest(session, job)
+    review = reviews.latest(session, job) if job else None
     held = job and any(each.state == DeliveryState.HELD for each in job.deliveries)
     words = (lead.patient_id, lead.patient_name, lead.accession_number, lead.description)
     if busy:
@@ -138,7 +138,7 @@ class Counts:
 
 def search(session: Session, query: Query) -> tuple[Sequence[EntryRow], Counts]:
     """Open studies come by priority and then by waiting time, and the other views newest first."""
-    found = [EntryRow.shelf.in_(SHELVES[query.view])]
+    found: list[ColumnElement[bool]] = [EntryRow.shelf.in_(SHELVES[query.view])]
     found += [func.instr(EntryRow.text, word) > 0 for word in searchable(query.words).split()]
     recent, troubled = (
         EntryRow.received_at >= query.since,
@@ -152,10 +152,10 @@ def search(session: Session, query: Query) -> tuple[Sequence[EntryRow], Counts]:
     )
     counts = Counts()
     groups: Any = (EntryRow.shelf, EntryRow.rank, EntryRow.state)
-    tallies = (func.count().filter(each) for each in (chosen, recent, recent & troubled))
-    for _, rank, state, every, total, fresh, trouble in session.execute(
-        select(*groups, func.count(), *tallies).where(*found).group_by(*groups)
-    ):
+    tallies: Any = (func.count().filter(each) for each in (chosen, recent, recent & troubled))
+    tally: Any = select(*groups, func.count(), *tallies).where(*found).group_by(*groups)
+    rows: Any = session.execute(tally)
+    for _, rank, state, every, total, fresh, trouble in rows:
         counts.total += total
         counts.older += every - fresh
         counts.trouble += trouble

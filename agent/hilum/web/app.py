@@ -46,8 +46,9 @@ def build_app(node: Node) -> FastAPI:
         faults = [{"loc": each["loc"], "msg": each["msg"]} for each in error.errors()[:20]]
         return JSONResponse({"detail": faults}, 422)
 
-    for kind, status in ((AccountError, 422), (ConflictError, 409)):
-        app.add_exception_handler(
-            kind, lambda _, error, status=status: JSONResponse({"detail": str(error)}, status)
-        )  # type: ignore[misc]
+    @app.exception_handler(AccountError)
+    @app.exception_handler(ConflictError)
+    def explain(_: Request, error: Exception) -> Response:
+        return JSONResponse({"detail": str(error)}, 409 if isinstance(error, ConflictError) else 422)
+
     return app

@@ -83,14 +83,14 @@ def study(session: Session, row: EntryRow, node: Node) -> Study:
         **dict(entry(row, node.settings)),
         version=version,
         updating=reissuing or any(each.state in UNDECIDED for each in rows),
-        summary=job and summary(node.spool, job),
+        summary=summary(node.spool, job) if job else None,
         editions=[_edition(node.spool, each) for each in published],
         reviews=sorted(
             (_review(review) for each in rows for review in each.reviews), key=lambda each: each.at
         ),
         series=[overview.describe(session, each) for each in rows],
         prior=_prior(session, job.prior) if job and job.prior else None,
-        prior_note=fetch and fetch.note,
+        prior_note=fetch.note if fetch else None,
     )
 
 

@@ -78,7 +78,9 @@ def review_study(study: Id, review: NewReview, visit: Reviewer) -> Study:
             opacities = corrections.painted(result, ((each.slice, each.runs) for each in review.edits))
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
-        masks = corrections.keep(node.spool, result, {"opacities": opacities}, earlier and earlier.masks)
+        masks = corrections.keep(
+            node.spool, result, {"opacities": opacities}, earlier.masks if earlier else None
+        )
     with node.ledger.write() as session:
         series, opinion = (
             _entry(session, study).series,
