@@ -1,5 +1,6 @@
 """Celery, on Redis or on a folder. A message holds a job's random name and nothing else."""
 
+import socket
 import ssl
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,12 @@ from hilum.node.spool import Spool
 TASK, EXTRACT_TASK = "hilum.analyse", "hilum.extract"
 TIME_LIMIT_SECONDS = 900
 EMBEDDED_POLL_SECONDS = 0.02
+# An idle worker only listens. If Redis drops it during a partition, the system would notice after two hours.
+KEEPALIVE = {
+    getattr(socket, name): value
+    for name, value in {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": 30_000}.items()
+    if hasattr(socket, name)
+}
 
 
 def queue_kind(url: str | None) -> str:
@@ -40,7 +47,14 @@ class Broker:
 
     def _transport_options(self) -> dict[str, Any]:
         if self._folder is None:
-            return {"socket_connect_timeout": 5, "socket_keepalive": True, "health_check_interval": 30}
+            return {
+                # After an acknowledgement that Redis missed, a worker would never ask for another job.
+                "ack_emulation": False,
+                "socket_connect_timeout": 5,
+                "socket_keepalive": True,
+                "socket_keepalive_options": KEEPALIVE,
+                "health_check_interval": 30,
+            }
         folders = {
             "data_folder_out": self._folder / "written",
             "data_folder_in": self._folder / "ready",

@@ -179,7 +179,7 @@ class Storm:
     def refuse_objects(self, dice):
         """Orthanc cannot be told which status to give, so another server takes its port."""
         refuser = Pacs()
-        refuser.port, refuser.answer = self.orthanc.port, lambda _: dice.choice([0xA700, 0xC000, 0x0122])
+        refuser.port, refuser.answer = self.orthanc.port, lambda _: dice.choice([0xA700, 0xC000, 0x0110])
         with _away(self.orthanc), refuser:
             yield
 
