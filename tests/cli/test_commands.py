@@ -18,7 +18,7 @@ from tests.support.servers import Orthanc
 pytestmark = pytest.mark.usefixtures("by_rule")
 
 BY_RULE = ("--segmenter", "rule")
-MASKS = {"result.json", "key.png", "lungs.nii.gz", "lobes.nii.gz", "opacities.nii.gz"}
+MASKS = {"result.json", "key.png", "thumbnail.jpg", "lungs.nii.gz", "lobes.nii.gz", "opacities.nii.gz"}
 
 
 def hilum(*arguments):

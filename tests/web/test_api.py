@@ -322,6 +322,19 @@ def test_a_zip_is_uploaded_and_its_faults_are_named(room):
     assert room.api.post("echo", json={"destination": "ELSE@127.0.0.1:1"}).status_code == 404
 
 
+def test_a_result_that_the_pacs_does_not_take_is_in_trouble(room, monkeypatch):
+    images = scan()
+    monkeypatch.setattr(room.pacs, "answer", lambda _: 0xA700)
+    room.node.send(images)
+    listed = room.node.until(lambda: (found := room.get("studies", trouble=True))["studies"] and found)
+    assert [each["patient_id"] for each in listed["studies"]] == [images[0].PatientID]
+    assert listed["total"] == listed["counts"]["trouble"] == 1
+    monkeypatch.undo()
+    room.api.post("retry", json={}).raise_for_status()
+    assert not room.study(images)["trouble"]
+    assert room.get("studies", trouble=True)["total"] == 0
+
+
 def test_a_declined_study_is_in_sight_with_its_reason(room):
     study = room.analysed(scan(ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])[:1])
     listed = room.get("studies", state="declined")

@@ -226,7 +226,7 @@ class EntryRow(Table):
 
     __tablename__ = "entry"
     __table_args__ = (
-        Index("ix_entry_order", "shelf", "rank", "state", "received_at", "trouble", "study_id", "text"),
+        Index("ix_entry_order", "shelf", "rank", "state", "trouble", "received_at", "study_id", "text"),
         {"sqlite_autoincrement": True},  # the audit trail names lines that may be gone
     )
 

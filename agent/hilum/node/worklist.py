@@ -140,25 +140,28 @@ def search(session: Session, query: Query) -> tuple[Sequence[EntryRow], Counts]:
     """Open studies come by priority and then by waiting time, and the other views newest first."""
     found: list[ColumnElement[bool]] = [EntryRow.shelf.in_(SHELVES[query.view])]
     found += [func.instr(EntryRow.text, word) > 0 for word in searchable(query.words).split()]
-    recent, troubled = (
-        EntryRow.received_at >= query.since,
-        EntryRow.trouble | EntryRow.study_id.in_(UNDELIVERED),
-    )
-    chosen: ColumnElement[bool] = and_(
+    recent, undelivered = EntryRow.received_at >= query.since, EntryRow.study_id.in_(UNDELIVERED)
+    ranks = [RANKS.index(each) for each in query.priorities or RANKS]
+    states = query.states or STATES
+    chosen = and_(
         recent,
-        EntryRow.rank.in_([RANKS.index(each) for each in query.priorities]) if query.priorities else true(),
-        EntryRow.state.in_(query.states) if query.states else true(),
-        troubled if query.trouble else true(),
+        EntryRow.rank.in_(ranks),
+        EntryRow.state.in_(states),
+        EntryRow.trouble | undelivered if query.trouble else true(),
     )
     counts = Counts()
-    groups: Any = (EntryRow.shelf, EntryRow.rank, EntryRow.state)
-    tallies: Any = (func.count().filter(each) for each in (chosen, recent, recent & troubled))
-    tally: Any = select(*groups, func.count(), *tallies).where(*found).group_by(*groups)
+    groups: Any = (EntryRow.shelf, EntryRow.rank, EntryRow.state, EntryRow.trouble)
+    tally: Any = select(*groups, func.count(), func.count().filter(recent)).where(*found).group_by(*groups)
+    late = {}
+    if session.scalar(UNDELIVERED.limit(1)):  # rarely, and testing each line for it doubles the time
+        late = {tuple(row[:4]): row[-1] for row in session.execute(tally.where(undelivered))}
     rows: Any = session.execute(tally)
-    for _, rank, state, every, total, fresh, trouble in rows:
-        counts.total += total
+    for shelf, rank, state, trouble, every, fresh in rows:
+        troubled = fresh if trouble else late.get((shelf, rank, state, trouble), 0)
+        if rank in ranks and state in states:
+            counts.total += troubled if query.trouble else fresh
         counts.older += every - fresh
-        counts.trouble += trouble
+        counts.trouble += troubled
         counts.priority[RANKS[rank]] += fresh
         counts.state[state] += fresh
     if counts.total <= query.offset:

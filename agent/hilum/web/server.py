@@ -1,5 +1,6 @@
 """Serving the page and the API beside the node."""
 
+import gc
 import logging
 import socket
 import ssl
@@ -44,6 +45,7 @@ def running_web(node: Node) -> Iterator[str]:
     host = f"[{settings.web_host}]" if ":" in settings.web_host else settings.web_host
     address = f"{'https' if config.ssl else 'http'}://{host}:{listener.getsockname()[1]}"
     thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
+    gc.freeze()  # or each full collection walks through every library, and stalls an answer
     thread.start()
     log.info("The worklist is at %s", address)
     with node.ledger.read() as session:

@@ -135,7 +135,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_entry_order",
         "entry",
-        ["shelf", "rank", "state", "received_at", "trouble", "study_id", "text"],
+        ["shelf", "rank", "state", "trouble", "received_at", "study_id", "text"],
         unique=False,
     )
     op.create_index(op.f("ix_entry_study_id"), "entry", ["study_id"], unique=False)
