@@ -150,7 +150,7 @@ def main():
         scratch = Path(name)
         for queue, settings in (("embedded", {}), ("Redis", {"broker": redis.url})):
             print(f"Last slice to results in Orthanc, {queue} queue, median of {repeats}")
-            with Node(scratch / queue, send_to=[pacs.address], **settings) as node:
+            with Node(scratch / queue, web=True, send_to=[pacs.address], **settings) as node:
                 for kind in kinds if queue == "embedded" else ["as it is"]:
                     road(node.warm(), kind, kinds[kind], scratch, repeats)
         print("Beside peers")

@@ -66,7 +66,11 @@ def main():
         scan("D", ())[60:64],
         scan("E", ()),
     ]
-    with tempfile.TemporaryDirectory() as scratch, Node(Path(scratch)) as node, chromium() as browser:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Node(Path(scratch), web=True) as node,
+        chromium() as browser,
+    ):
         add_user(node, "demo", "admin")
         for images in (prior, latest, *others):
             node.send(images)

@@ -40,7 +40,7 @@ def main():
         tempfile.TemporaryDirectory() as name,
         Orthanc(Path(name, "pacs")) as pacs,
         Redis(Path(name, "redis")) as redis,
-        Node(Path(name, "node"), send_to=[pacs.address], broker=redis.url) as node,
+        Node(Path(name, "node"), web=True, send_to=[pacs.address], broker=redis.url) as node,
     ):
         folders = [new_study(images, Path(name, str(number))) for number in range(count)]
         (worker,) = node.warm().workers

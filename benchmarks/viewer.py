@@ -75,7 +75,11 @@ def main():
     viewport = dict(zip(("width", "height"), map(int, options.size.split("x")), strict=True))
     images = [dcmread(path) for path in options.folder.rglob("*.dcm")]
 
-    with tempfile.TemporaryDirectory() as scratch, Node(Path(scratch)) as node, chromium() as browser:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Node(Path(scratch), web=True) as node,
+        chromium() as browser,
+    ):
         add_user(node, "reader", "viewer")
         node.send(images)
         node.settled()

@@ -72,7 +72,7 @@ def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         Pacs() as pacs,
-        Node(Path(folder), send_to=[pacs.address]) as node,
+        Node(Path(folder), web=True, send_to=[pacs.address]) as node,
     ):
         node.send(chest_images(StudyDate=f"{datetime.now():%Y%m%d}"))
         node.settled()

@@ -72,7 +72,7 @@ def node(tmp_path_factory, by_rule, orthanc):
         "commit_to": ["ORTHANC"],
         "stow_token": "hilum:secret",
     }
-    node = Node(tmp_path_factory.mktemp("node"), **settings)
+    node = Node(tmp_path_factory.mktemp("node"), web=True, **settings)
     with (node.folder / "hilum.toml").open("a") as file:
         file.write(ROUTES.format(url=orthanc.url))
     orthanc.call("PUT", "modalities/hilum", ["HILUM", HOST, node.port])

@@ -1,7 +1,5 @@
 """DCMTK sends a real study, and Orthanc gets the results."""
 
-from contextlib import nullcontext
-
 import pytest
 from pydicom import dcmread
 
@@ -17,55 +15,63 @@ def storescu(title, port, folder):
     call("storescu", "-xt", "+sd", "+r", "-aec", title, HOST, port, folder)
 
 
-@pytest.mark.parametrize(("queue", "images"), [("embedded", 255), ("redis", 64)])
-def test_orthanc_holds_the_results_in_the_same_study(covid, tmp_path, queue, images):
-    """A queue carries only a job's name, so the second is tried with the smaller, synthetic chest."""
-    ct = covid if queue == "embedded" else save_series(chest_images(), tmp_path / "ct")
-    with (
-        Orthanc(tmp_path / "pacs") as pacs,
-        Redis(tmp_path / "redis") if queue == "redis" else nullcontext() as redis,
-    ):
-        options = ["--send-to", pacs.address, *(["--broker", redis.url] if redis else [])]
-        with Node(tmp_path / "node", *options) as node:
-            call("echoscu", "-aec", "HILUM", HOST, node.port)
-            storescu("HILUM", node.port, ct)
-            first = next(ct.iterdir())
-            storescu("ORTHANC", pacs.port, first)
-            (series,) = node.settled()
-            assert (series["state"], series["priority"], series["images"]) == ("delivered", "high", images)
-            assert series["seconds"]["segment"] > 0
+def round_trip(node, pacs, ct, folder):
+    """Returns the SR's radiomics."""
+    call("echoscu", "-aec", "HILUM", HOST, node.port)
+    storescu("HILUM", node.port, ct)
+    files = list(ct.iterdir())
+    storescu("ORTHANC", pacs.port, files[0])
+    source = dcmread(files[0])
+    (series,) = node.settled([source])
+    assert (series["state"], series["priority"], series["images"]) == ("delivered", "high", len(files))
+    assert series["seconds"]["segment"] > 0
 
-            (study,) = pacs.get("studies?expand")
-            held = {each["MainDicomTags"]["Modality"]: each for each in pacs.get("series?expand")}
-            assert sorted(held) == ["CT", "OT", "SEG", "SR"]
-            assert len(study["Series"]) == 4
-            for modality in ("OT", "SEG", "SR"):
-                (instance,) = held[modality]["Instances"]
-                (tmp_path / modality).write_bytes(pacs.fetch(f"instances/{instance}/file"))
-                assert dicom_errors(tmp_path / modality) == []
-            features = report_groups(tmp_path / "SR")["Radiomics of both lungs"]
-            assert sum(name.startswith("original_") for name in features) == 107
-            assert pacs.fetch(f"instances/{held['OT']['Instances'][0]}/preview").startswith(b"\x89PNG")
-
-        source = dcmread(first)
-        for keyword in ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID"):
-            assert str(source[keyword].value) not in node.log
-        if redis:
-            assert redis.client.info("commandstats")["cmdstat_lpush"]["calls"] >= 1
+    (study,) = (each for each in pacs.get("studies?expand") if source.StudyInstanceUID in str(each))
+    held = {each["MainDicomTags"]["Modality"]: each for each in pacs.get(f"studies/{study['ID']}/series")}
+    assert sorted(held) == ["CT", "OT", "SEG", "SR"]
+    assert len(study["Series"]) == 4
+    for modality in ("OT", "SEG", "SR"):
+        (instance,) = held[modality]["Instances"]
+        (folder / modality).write_bytes(pacs.fetch(f"instances/{instance}/file"))
+        assert dicom_errors(folder / modality) == []
+    assert pacs.fetch(f"instances/{held['OT']['Instances'][0]}/preview").startswith(b"\x89PNG")
+    for keyword in ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID"):
+        assert str(source[keyword].value) not in node.log
+    return [
+        name
+        for name in report_groups(folder / "SR")["Radiomics of both lungs"]
+        if name.startswith("original_")
+    ]
 
 
-def test_every_other_shared_folder_ends_in_its_right_state(shared, tmp_path):
+def test_each_shared_folder_ends_in_its_right_state_and_orthanc_holds_the_results(shared, covid, tmp_path):
     expected = {
-        "clear-lidc-0028": ["analysed"],
-        "two-series-lung-pet-ct-dx-a0001": ["analysed", "passed over"],
+        "clear-lidc-0028": ["delivered"],
+        "two-series-lung-pet-ct-dx-a0001": ["delivered", "passed over"],
         "head-ge-tilt-4-slices": ["declined"],
         "odd-objects": ["declined"] * 5,
     }
-    with Node(tmp_path, quiet_seconds=1) as node:
+    with (
+        Orthanc(tmp_path / "pacs") as pacs,
+        Node(tmp_path, "--send-to", pacs.address, quiet_seconds=1) as node,
+    ):
+        assert len(round_trip(node, pacs, covid, tmp_path)) == 107
         for folder, states in expected.items():
             known = len(node.series())
             call("storescu", "-R", "+sd", "+r", "-xt", HOST, node.port, shared / "dicom" / folder)
             found = node.settled()[known:]
             assert sorted(each["state"] for each in found) == states
-            assert all(each["reason"] for each in found if each["state"] != "analysed")
-        assert node.series()[0]["priority"] == "routine"
+            assert all(each["reason"] for each in found if each["state"] != "delivered")
+        assert node.series()[1]["priority"] == "routine"
+
+
+@pytest.mark.usefixtures("by_rule")
+def test_the_same_through_redis(tmp_path):
+    """A queue carries only a job's name, so the synthetic chest will do."""
+    with (
+        Orthanc(tmp_path / "pacs") as pacs,
+        Redis(tmp_path / "redis") as redis,
+        Node(tmp_path / "node", "--send-to", pacs.address, "--broker", redis.url) as node,
+    ):
+        assert round_trip(node, pacs, save_series(chest_images(), tmp_path / "ct"), tmp_path)
+        assert redis.client.info("commandstats")["cmdstat_lpush"]["calls"] >= 1

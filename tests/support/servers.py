@@ -14,12 +14,14 @@ import redis
 from pydicom import dcmread
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 from pynetdicom.presentation import build_context
+from sqlalchemy import select
 
 from hilum.node import network, overview
 from hilum.node.demo import HOST, UNDER_WAY, free_port
 from hilum.node.ledger import Ledger
 from hilum.node.settings import Destination
 from hilum.node.spool import Spool
+from hilum.node.tables import SeriesRow, StudyRow
 from hilum.web import accounts
 from tests.support.programs import BIN, need, until
 
@@ -131,14 +133,15 @@ class Pacs:
 class Node(Server):
     """`hilum serve`, as a user starts it. `settings` go into its hilum.toml."""
 
-    def __init__(self, folder, *options, **settings):
+    def __init__(self, folder, *options, web=False, **settings):
         super().__init__(folder)
+        self._defaults = {} if web else {"web_port": 0}  # the page takes a second to start
         self.options, self.data = options, folder / "hilum-data"
         self.spool, self._ledger = Spool(self.data), Ledger(self.data)
         self.configure(**settings)
 
     def configure(self, **settings):
-        lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+        lines = (f"{key} = {json.dumps(value)}\n" for key, value in (self._defaults | settings).items())
         (self.folder / "hilum.toml").write_text("".join(lines))
 
     def command(self):
@@ -183,11 +186,11 @@ class Node(Server):
             store_all(association, images)
 
     def series(self, images=None):
+        query = select(SeriesRow).order_by(SeriesRow.last_at, SeriesRow.id)
+        if images:
+            query = query.join(StudyRow).filter_by(study_instance_uid=images[0].StudyInstanceUID)
         with self._ledger.read() as session:
-            every = overview.list_series(session, 1000)
-        return [
-            each for each in every if not images or each["study_instance_uid"] == images[0].StudyInstanceUID
-        ]
+            return [overview.describe(session, row) for row in session.scalars(query).all()]
 
     def state(self, images):
         ours = [

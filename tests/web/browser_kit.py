@@ -41,7 +41,7 @@ class Tab:
     def __init__(self, browser, url, **options):
         self.url, self._errors = url, []
         self._forgiven = ["status of 401"]  # how the page learns that it needs a login
-        self.context = browser.new_context(**{"viewport": LAPTOP} | options)
+        self.context = browser.new_context(**{"viewport": LAPTOP, "reduced_motion": "reduce"} | options)
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: self._errors.append(error.stack))

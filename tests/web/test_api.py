@@ -31,7 +31,10 @@ PASSWORD = "a long enough password"
 @pytest.fixture(scope="module")
 def room(by_rule, tmp_path_factory):
     folder = tmp_path_factory.mktemp("room")
-    with Pacs() as pacs, Node(folder, send_to=[pacs.address], quiet_seconds=1, api_token="x" * 16) as node:
+    with (
+        Pacs() as pacs,
+        Node(folder, web=True, send_to=[pacs.address], quiet_seconds=1, api_token="x" * 16) as node,
+    ):
         yield Room(node, pacs)
 
 
@@ -329,6 +332,7 @@ def test_a_result_that_the_pacs_does_not_take_is_in_trouble(room, monkeypatch):
     listed = room.node.until(lambda: (found := room.get("studies", trouble=True))["studies"] and found)
     assert [each["patient_id"] for each in listed["studies"]] == [images[0].PatientID]
     assert listed["total"] == listed["counts"]["trouble"] == 1
+    assert [each["patient_id"] for each in room.get("status")["troubled"]] == [images[0].PatientID]
     monkeypatch.undo()
     room.api.post("retry", json={}).raise_for_status()
     assert not room.study(images)["trouble"]

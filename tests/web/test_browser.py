@@ -32,7 +32,7 @@ def browser():
 @pytest.fixture(scope="module")
 def node(by_rule, browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("node")
-    with Pacs() as pacs, Node(folder, send_to=[pacs.address]) as running:
+    with Pacs() as pacs, Node(folder, web=True, send_to=[pacs.address]) as running:
         running.pacs = pacs
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda role: add_user(running, role, role), ("viewer", "reviewer", "admin")))
@@ -83,7 +83,10 @@ def save(tab):
 
 def test_from_login_through_a_correction_of_real_ct_to_a_verified_sr(covid, tabs, tmp_path, monkeypatch):
     monkeypatch.delenv("HILUM_SEGMENTER", raising=False)
-    with Orthanc(tmp_path / "pacs") as pacs, Node(tmp_path / "node", send_to=[pacs.address]) as node:
+    with (
+        Orthanc(tmp_path / "pacs") as pacs,
+        Node(tmp_path / "node", web=True, send_to=[pacs.address]) as node,
+    ):
         tab = tabs(node)
         page = tab.page
         page.goto(node.url)

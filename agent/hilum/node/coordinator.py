@@ -37,7 +37,7 @@ class Coordinator:
         self._announce = announce
         self._watcher = Watcher(ledger, spool)
         self._patience = Patience(settings.quiet_seconds, time.time())
-        self._look_at = 0.0
+        self._look_at = self._watch_until = 0.0
 
     def look_soon(self) -> None:
         self._look_at = 0.0
@@ -46,7 +46,8 @@ class Coordinator:
         job_ended = self._watcher.step()
         if job_ended or self.intake.sender_left or time.time() >= self._look_at:
             self._look()
-        return WATCH_SECONDS if any(self._spool.jobs.glob("*.json")) else self._look_at - time.time()
+        watching = time.time() < self._watch_until or any(self._spool.jobs.glob("*.json"))
+        return WATCH_SECONDS if watching else self._look_at - time.time()
 
     def _look(self) -> None:
         self.intake.step()
@@ -58,6 +59,7 @@ class Coordinator:
             self._advance(study_id)
         if due:
             self._announce()
+            self._watch_until = time.time() + LOOK_SECONDS  # an order may be about to be written
         self.retention.step()
         with self._ledger.read() as session:
             next_due_at = session.scalar(select(func.min(StudyRow.due_at)))

@@ -23,7 +23,8 @@ from hilum.node.tables import (
 OWING = (DeliveryState.PENDING, DeliveryState.FAILED)
 OWED = SeriesRow.id.in_(select(JobRow.series_id).join(DeliveryRow).where(DeliveryRow.state.in_(OWING)))
 PLUGIN_FAILED = (SeriesRow.state == SeriesState.ANALYSED) & SeriesRow.reason.is_not(None)
-TROUBLED = (SeriesRow.state == SeriesState.FAILED) | PLUGIN_FAILED | OWED
+FAULTY = (SeriesRow.state == SeriesState.FAILED) | PLUGIN_FAILED
+TROUBLED = FAULTY | OWED
 REPEATABLE = (SeriesState.ANALYSED, SeriesState.DECLINED)
 HOLDERS = "holders"  # a key in a job's outcome
 
@@ -36,8 +37,10 @@ def list_series(session: Session, limit: int) -> list[dict[str, Any]]:
 
 
 def list_troubled(session: Session, limit: int) -> list[dict[str, Any]]:
-    """The newest first."""
-    rows = session.scalars(select(SeriesRow).where(TROUBLED).order_by(SeriesRow.id.desc()).limit(limit))
+    """The newest first. Held flags count, and objects that are simply on their way do not."""
+    stuck = DeliveryRow.state.in_([*OWING, DeliveryState.HELD]), DeliveryRow.error.is_not(None)
+    troubled = FAULTY | SeriesRow.id.in_(select(JobRow.series_id).join(DeliveryRow).where(*stuck))
+    rows = session.scalars(select(SeriesRow).where(troubled).order_by(SeriesRow.id.desc()).limit(limit))
     return [describe(session, row) for row in rows.all()]
 
 
