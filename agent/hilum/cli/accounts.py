@@ -13,6 +13,8 @@ from hilum.cli.common import Config, Data, explained, fail, settings_from
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
+    from hilum.web.accounts import Caller
+
 users = typer.Typer(help="Who can log in to the page.", no_args_is_help=True)
 tokens = typer.Typer(help="Tokens for programs that call the REST API.", no_args_is_help=True)
 
@@ -56,6 +58,10 @@ def _password(from_stdin: bool) -> str:
         )
     with explained(accounts.AccountError):
         return accounts.hashed(password)
+
+
+def _show(callers: list[Caller]) -> None:
+    print("\n".join(f"{each.role:<10}{each.name}" for each in callers) or "There is none.")
 
 
 @users.command("add")
@@ -107,9 +113,7 @@ def list_users(config: Config = None, data: Data = None) -> None:
     from hilum.web import accounts
 
     with _ledger(config, data) as session:
-        print(
-            "\n".join(f"{each.role:<10}{each.name}" for each in accounts.users(session)) or "There is none."
-        )
+        _show(accounts.users(session))
 
 
 @tokens.command("add")
@@ -137,6 +141,4 @@ def list_tokens(config: Config = None, data: Data = None) -> None:
     from hilum.web import accounts
 
     with _ledger(config, data) as session:
-        print(
-            "\n".join(f"{each.role:<10}{each.name}" for each in accounts.tokens(session)) or "There is none."
-        )
+        _show(accounts.tokens(session))

@@ -111,15 +111,13 @@ def _clinical_values(sheet: Path | None, matching: Matching) -> Callable[[Series
 
 
 def _explain(summary: dict[str, Any]) -> list[str]:
-    from hilum.analysis.findings import Detail
+    from hilum.analysis.findings import text_of
 
     if summary["reason"]:
         return [summary["reason"]]
     priority = summary["priority"].replace("_", " ")
     figures = f"Opacity in {summary['opacity_percent']:.1f}% of {summary['lung_ml']:.0f} ml of lung."
     findings = [
-        f"{each['label']}: {Detail(each['label'], each['value'], each['unit']).text}"
-        for each in summary["findings"].values()
-        if "error" not in each
+        f"{each['label']}: {text_of(each)}" for each in summary["findings"].values() if "error" not in each
     ]
     return [f"Priority: {priority}. {figures}", *findings, *summary["warnings"]]

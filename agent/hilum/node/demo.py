@@ -16,7 +16,7 @@ from pynetdicom.events import Event
 from pynetdicom.presentation import build_context
 
 from hilum import about
-from hilum.analysis.findings import Detail
+from hilum.analysis.findings import text_of
 from hilum.imaging import dicomfile
 from hilum.imaging.discovery import find_series
 from hilum.imaging.series import DicomSeries
@@ -175,8 +175,5 @@ def _report(outcome: list[dict[str, Any]], data: Path, out: Path) -> None:
                 figures = f"{part['opacity_percent'] or 0:>7.1f}% of {part['ml']:.0f} ml"
                 print(f"  {name.replace('_', ' '):<20}{figures}")
             for name, finding in summary["findings"].items():
-                said = (
-                    finding.get("error") or Detail(finding["label"], finding["value"], finding["unit"]).text
-                )
-                print(f"  {name:<20}{said}")
+                print(f"  {name:<20}{text_of(finding)}")
             print(f"  Open {kept / 'key.png'} to see it.")

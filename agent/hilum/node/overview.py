@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hilum.analysis.priority import Priority
-from hilum.node import jobs, routing
+from hilum.node import flags, jobs, routing
 from hilum.node.ledger import LedgerError
 from hilum.node.tables import (
     UNDECIDED,
@@ -171,7 +171,7 @@ def retry(session: Session, series_ids: Sequence[int]) -> tuple[int, int]:
             if series_ids and not owed and (standing := jobs.standing_result(row)):
                 standing.outcome = (standing.outcome or {}) | {HOLDERS: sorted(holders_of(standing))}
                 for delivery in standing.deliveries:  # so that even an unchanged result goes out again
-                    if not delivery.file.startswith("flag."):
+                    if not delivery.file.startswith(flags.PREFIX):
                         session.delete(delivery)
             jobs.start_afresh(row)
             analyses += 1

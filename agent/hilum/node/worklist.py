@@ -39,9 +39,7 @@ UNDELIVERED = (
     select(SeriesRow.study_id)
     .join(JobRow)
     .join(DeliveryRow)
-    .where(
-        DeliveryRow.state.in_([DeliveryState.PENDING, DeliveryState.FAILED]), DeliveryRow.error.is_not(None)
-    )
+    .where(DeliveryRow.state.in_(overview.OWING), DeliveryRow.error.is_not(None))
 )
 
 

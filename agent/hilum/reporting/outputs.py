@@ -13,7 +13,7 @@ import numpy as np
 from hilum.analysis.result import Analysis, Result
 from hilum.analysis.stopwatch import stage
 from hilum.imaging.volume import Labels
-from hilum.reporting.concepts import plugin_segments
+from hilum.reporting.concepts import KINDS, plugin_segments
 from hilum.reporting.edition import Edition, Predecessor
 from hilum.reporting.key_image import render_key_image
 from hilum.reporting.overlays import draw_thumbnail
@@ -23,7 +23,6 @@ from hilum.reporting.seg import build_seg
 from hilum.reporting.sr import build_sr
 from hilum.reporting.summary import summarise
 
-MASKS = ("lungs", "lobes", "opacities")
 FILES = (
     "result.json",
     "key.png",
@@ -33,7 +32,7 @@ FILES = (
     "sr.dcm",
     "report.pdf",
     "pdf.dcm",
-    *(f"{name}.nii.gz" for name in MASKS),
+    *(f"{name}.nii.gz" for name in KINDS),
 )
 
 
@@ -73,7 +72,7 @@ def _write_analysis(
     if pdf:
         tasks.append(partial(_write_pdf, analysis, edition, folder))
     if nifti:
-        masks = {name: getattr(analysis.study.masks, name) for name in MASKS}
+        masks = {name: getattr(analysis.study.masks, name) for name in KINDS}
         masks |= {each.concept.value: each.mask.view(np.uint8) for each in plugin_segments(analysis.answers)}
         tasks += [
             partial(_write_mask, analysis, labels, folder / f"{name}.nii.gz")

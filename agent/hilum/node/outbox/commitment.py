@@ -16,7 +16,7 @@ from sqlalchemy import select, update
 from hilum.imaging.dicomfile import reading
 from hilum.imaging.errors import UnreadableError
 from hilum.imaging.header import text
-from hilum.node import network
+from hilum.node import network, overview
 from hilum.node.ledger import Ledger
 from hilum.node.loop import back_off
 from hilum.node.network import UnreachableError
@@ -58,7 +58,7 @@ class Reports:
                 reasons = {each: int(item.get("FailureReason") or 0) for each, item in lost.items()}
         except UnreadableError:
             return INVALID_ARGUMENT, None
-        owed = DeliveryRow.state.in_([DeliveryState.PENDING, DeliveryState.FAILED])
+        owed = DeliveryRow.state.in_(overview.OWING)
         asked = select(DeliveryRow).where(
             owed, DeliveryRow.transactions.contains(transaction, autoescape=True)
         )
